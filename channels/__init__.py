@@ -1,0 +1,1 @@
+"""Path loss, fading, radio rates and rate traces, in plain NumPy with no clock."""

@@ -1,0 +1,42 @@
+"""The terminal: results go to standard output, and progress to standard error."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console, RenderableType
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+
+
+def show(*parts: RenderableType) -> None:
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = 120
+    for part in parts:
+        console.print(part)
+
+
+class _Notes(logging.Handler):
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self._console = console
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._console.print(record.getMessage(), markup=False, highlight=False, soft_wrap=True)
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """Show fedtempo's notes, and in a terminal a bar that the yielded function moves."""
+    console, logger = Console(stderr=True), logging.getLogger("fedtempo")
+    notes = _Notes(console)
+    logger.setLevel(logging.INFO)
+    logger.addHandler(notes)
+    title_column, count_column = TextColumn("{task.description}", markup=False), TextColumn("{task.fields[count]}")
+    columns = SpinnerColumn(), title_column, BarColumn(), count_column, TimeElapsedColumn(), TimeRemainingColumn()
+    try:
+        with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+            task = bar.add_task(title, total=None, count="")
+            yield lambda done, total: bar.update(task, completed=done, total=total, count=f"{done:,}/{total:,}")
+    finally:
+        logger.removeHandler(notes)

@@ -1,0 +1,36 @@
+"""Names for the array types, and array helpers that NumPy lacks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+
+def groups(labels: Ints) -> Iterator[tuple[int, Ints]]:
+    """Yield each label in rising order, with the positions that hold it.
+
+    >>> [(label, at.tolist()) for label, at in groups(np.array([5, 2, 5]))]
+    [(2, [1]), (5, [0, 2])]
+    """
+    order = np.argsort(labels, kind="stable")
+    for at in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(labels) else ():
+        yield int(labels[at[0]]), at
+
+
+def time_for(amount: Floats | float, rate: Floats | float) -> Floats:
+    """Return amount / rate, where nothing takes no time even at rate zero, and anything else takes for ever."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(np.equal(amount, 0), 0.0, np.divide(amount, rate))
+
+
+def round_down(amounts: Floats) -> Ints:
+    """Round down, but not from a whole number that rounding errors left just short.
+
+    >>> round_down(np.array([2.7, 0.3 / 0.1])).tolist()
+    [2, 3]
+    """
+    return np.floor(amounts * (1 + 1e-13)).astype(np.int64)

@@ -1,0 +1,41 @@
+"""How an epoch is cut into mini-batches. The timeline and the trainer share this rule."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import Ints
+
+
+class Batches(NamedTuple):
+    """For each device, `count` batches in a row that all hold `size` samples."""
+
+    count: Ints
+    size: Ints
+
+
+@dataclass(frozen=True)
+class Batching:
+    """Batches of `size` with a short last one, or else `count` batches as even as can be. None is ever empty."""
+
+    epochs: int
+    size: int | None = None
+    count: int | None = None
+
+    def cut(self, samples: Ints) -> tuple[Batches, Batches]:
+        """Return one epoch's larger batches, then its smaller ones."""
+        if self.count:
+            small, extra = np.divmod(samples, self.count)
+            return Batches(extra, small + 1), Batches((self.count - extra) * (small > 0), small)
+        assert self.size
+        full, rest = np.divmod(samples, self.size)
+        return Batches(full, np.full_like(samples, self.size)), Batches(np.minimum(rest, 1), rest)
+
+    def sizes(self, samples: int) -> list[int]:
+        """Return the size of each batch of one epoch.
+
+        >>> Batching(1, size=4).sizes(10), Batching(1, count=4).sizes(10), Batching(1, count=4).sizes(2)
+        ([4, 4, 2], [3, 3, 2, 2], [1, 1])
+        """
+        return [int(run.size[0]) for run in self.cut(np.array([samples])) for _ in range(run.count[0])]

@@ -1,0 +1,90 @@
+"""The errors that a user can cause, and so should see without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+Key = tuple[str | int, ...]
+
+
+class FedtempoError(Exception):
+    """Bad input, or a run that cannot finish. The command line exits with status 2."""
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """One thing wrong in a scenario. The message includes the remedy; `place` is a file and line."""
+
+    key: Key
+    message: str
+    place: str = ""
+
+    def under(self, *parents: str | int) -> "Mistake":
+        return replace(self, key=(*parents, *self.key))
+
+    def __str__(self) -> str:
+        return ": ".join(part for part in (self.place, ".".join(map(str, self.key)), self.message) if part)
+
+
+class ScenarioError(FedtempoError, ValueError):
+    """Every mistake found in a scenario."""
+
+    def __init__(self, mistakes: Iterable[Mistake]) -> None:
+        self.mistakes = tuple(dict.fromkeys(mistakes))
+        super().__init__(self.mistakes)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.mistakes))
+
+
+class StuckError(FedtempoError):
+    """A run cannot finish. The message says who is stuck and why."""
+
+
+def refusal(key: Key, message: str) -> ScenarioError:
+    """Return the error for a single mistake."""
+    return ScenarioError([Mistake(key, message)])
+
+
+def closest(word: object, choices: Iterable[str]) -> str | None:
+    """Return the choice that `word` is probably a misspelling of."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    matches = difflib.get_close_matches(str(word).lower()[:100], by_lower_case, n=1, cutoff=0.7)
+    return by_lower_case[matches[0]] if matches else None
+
+
+def suggest(word: object, choices: Iterable[str]) -> str:
+    """Return a remedy for an unknown word.
+
+    >>> suggest("uplnk", ["uplink", "downlink"])
+    'did you mean `uplink`?'
+    >>> suggest("x", ["uplink", "downlink"])
+    'choose from `uplink`, `downlink`'
+    """
+    choices = list(choices)
+    if match := closest(word, choices):
+        return f"did you mean `{match}`?"
+    return f"choose from {listing(choices, most=16)}" if choices else "there are none to choose from"
+
+
+def listing(names: Iterable[object], most: int = 5) -> str:
+    """Return the first few names, quoted, and the number left out."""
+    names = list(names)
+    return ", ".join(map(quoted, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def quoted(value: object) -> str:
+    """Return a user's value as it should stand in a message: short, on one line, with no control characters."""
+    if value is None:
+        return "an empty value"
+    if isinstance(value, dict):
+        return "a mapping"
+    if isinstance(value, list | tuple):
+        return "a list"
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    return f"`{printable(text if len(text) <= 60 else text[:57] + '...')}`"
+
+
+def printable(text: str) -> str:
+    """Return the text with its control characters spelled out, so that it cannot steer a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -1,0 +1,235 @@
+"""Frozen parameter sets, which report every mistake in them at once."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Generic, NoReturn, Self, TypeVar
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    GetJsonSchemaHandler,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from .errors import Mistake, ScenarioError, closest, listing, quoted, suggest
+from .readers import Context, JsonSchema, Reader, mistakes_in
+
+
+class Unknowable(Exception):
+    """A check touched a value that was already reported as wrong."""
+
+
+class _Broken:
+    """Stands in for a wrong value, so that checks of the other values can still run."""
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise Unknowable
+
+    __bool__ = __eq__ = __hash__ = __iter__ = __len__ = __getitem__ = __contains__ = __index__ = _refuse
+    __lt__ = __le__ = __gt__ = __ge__ = __float__ = __str__ = _refuse
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(name) if name.startswith("__") else Unknowable
+
+
+BROKEN: Any = _Broken()
+
+
+def knowable(*checks: Callable[[], Iterable[Mistake]]) -> Iterator[Mistake]:
+    """Run each check as far as the values that it needs are sound."""
+    for check in checks:
+        try:
+            yield from check()
+        except Unknowable:
+            continue
+
+
+def _key_of(attribute: str) -> str:
+    """Attributes carry their unit. Keys do not, as the value spells it out."""
+    return re.sub(r"_(s|bits|bps|hz|w|j|m|db)$", "", attribute)
+
+
+class Params(BaseModel):
+    """A section of a scenario. Unknown keys are refused, and each field's description goes into the schema."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        alias_generator=_key_of,
+        serialize_by_alias=True,
+        validate_default=True,
+        defer_build=True,
+        protected_namespaces=(),
+    )
+
+    def conflicts(self) -> Iterable[Mistake]:
+        """Yield what is wrong between this section's own keys."""
+        return ()
+
+    def plain(self) -> dict[str, Any]:
+        """Return the section as plain data, which reads back to an equal section."""
+        return self.model_dump(exclude_none=True)
+
+    @classmethod
+    def read(cls, raw: Any, context: Context | None = None) -> Self:
+        """Return the section, or raise a ScenarioError."""
+        try:
+            return cls.model_validate(raw, context=context or Context())
+        except ValidationError as error:
+            raise ScenarioError(m for each in error.errors() for m in cls._explain(each)) from None
+
+    @classmethod
+    def key(cls, attribute: str) -> str:
+        """Return an attribute's name in a scenario file."""
+        return cls.model_fields[attribute].alias or attribute
+
+    @classmethod
+    def _keys(cls) -> dict[str, bool]:
+        return {cls.key(name): field.is_required() for name, field in cls.model_fields.items()}
+
+    @classmethod
+    def _guesses(cls, raw: dict[Any, Any]) -> set[str | None]:
+        keys = cls._keys()
+        return {closest(key, (k for k in keys if k not in raw)) for key in raw if key not in keys}
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _salvage_field(cls, raw: Any, handler: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        if not (info.context and info.context.salvage):
+            return handler(raw)
+        try:
+            return BROKEN if raw is BROKEN else handler(raw)
+        except ValidationError:
+            return BROKEN
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _read_section(cls, raw: Any, handler: ModelWrapValidatorHandler[Self], info: ValidationInfo) -> Self:
+        raw = {} if raw is None else raw  # a key with nothing after it
+        if info.context and info.context.salvage:
+            return handler(cls._mended(raw)) if isinstance(raw, dict) else BROKEN
+        try:
+            section = handler(raw)
+        except ValidationError as error:
+            guesses = cls._guesses(raw) if isinstance(raw, dict) else set()
+            details = [d for d in error.errors() if not (d["type"] == "missing" and d["loc"][0] in guesses)]
+            mistakes = [mistake for each in details for mistake in cls._explain(each, raw)]
+            if isinstance(raw, dict) and cls.conflicts is not Params.conflicts:
+                folder = (info.context or Context()).folder
+                mistakes += knowable(cls.model_validate(raw, context=Context(folder, salvage=True)).conflicts)
+            raise ScenarioError(mistakes) from None
+        if mistakes := list(section.conflicts()):
+            raise ScenarioError(mistakes)
+        return section
+
+    @classmethod
+    def _mended(cls, raw: dict[Any, Any]) -> dict[str, Any]:
+        guesses = cls._guesses(raw)
+        keys = cls._keys().items()
+        return {key: raw.get(key, BROKEN) for key, needed in keys if needed or key in raw or key in guesses}
+
+    @classmethod
+    def _explain(cls, error: ErrorDetails, raw: Any = ()) -> list[Mistake]:
+        key, found = tuple(part for part in error["loc"] if part != "[key]"), error["input"]
+        match error["type"]:
+            case "value_error":
+                return [mistake.under(*key) for mistake in mistakes_in(error["ctx"]["error"])]
+            case "extra_forbidden" | "invalid_key":
+                message = "unknown key; " + suggest(key[-1], (k for k in cls._keys() if k not in raw))
+            case "missing":
+                about = next(f.description for name, f in cls.model_fields.items() if cls.key(name) == key[-1])
+                message = "missing; add it" + (f". {about}" if about else "")
+            case "model_type":
+                message = f"found {quoted(found)}; this needs a mapping, with keys from {listing(cls._keys(), 8)}"
+            case "dict_type":
+                message = f"found {quoted(found)}; this needs a mapping from names to their settings"
+            case "tuple_type":
+                message = f"found {quoted(found)}; this needs a list, with `- ` before each entry"
+            case _:
+                message = f"found {quoted(found)}; {error['msg'].replace('Input', 'this')}"
+        return [Mistake(key, message)]
+
+
+class Section(Reader):
+    """Reads a parameter set where a `Reader` is needed."""
+
+    def __init__(self, section: type[Params]) -> None:
+        self.section = section
+
+    def read(self, raw: Any, context: Context) -> Params:
+        return self.section.read(raw, context)
+
+    def write(self, value: Params) -> dict[str, Any]:
+        return value.plain()
+
+    def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:
+        self.section.model_rebuild()
+        return handler.generate_json_schema.generate_inner(self.section.__pydantic_core_schema__)  # type: ignore[attr-defined,no-any-return]
+
+
+class SectionOr(Section):
+    """A parameter set where the value is a mapping, and otherwise a plain value."""
+
+    def __init__(self, section: type[Params], plain: Reader) -> None:
+        super().__init__(section)
+        self.plain = plain
+
+    def read(self, raw: Any, context: Context) -> Any:
+        keys = self.section._keys()
+        is_section = isinstance(raw, dict) and any(closest(key, keys) for key in raw)
+        return super().read(raw, context) if is_section else self.plain.read(raw, context)
+
+    def write(self, value: Any) -> Any:
+        return value.plain() if isinstance(value, self.section) else self.plain.write(value)
+
+    def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:
+        return {"anyOf": [self.plain.schema(handler), super().schema(handler)]}
+
+
+P = TypeVar("P", bound=Params)
+
+
+class Registry(Reader, Generic[P]):
+    """The models or policies that may fill one place in a scenario, by their `kind`.
+
+    A class registers beside its own code, with its kind as the default of its tag field. The schema follows from that.
+    """
+
+    def __init__(self, tag: str = "kind") -> None:
+        self.tag = tag
+        self.kinds: dict[str, type[P]] = {}
+
+    def register(self, cls: type[P]) -> type[Any]:
+        self.kinds[cls.model_fields[self.tag].default] = cls
+        return cls
+
+    def read(self, raw: Any, context: Context) -> P:
+        section = {self.tag: raw} if isinstance(raw, str) else raw  # `model: lenet` is short for `{name: lenet}`
+        if not isinstance(section, dict):
+            raise ValueError(f"found {quoted(raw)}; this needs a mapping with a `{self.tag}` of {listing(self.kinds)}")
+        kind = section.get(self.tag)
+        if isinstance(kind, str) and kind in self.kinds:
+            return self.kinds[kind].read(section, context)
+        problem = "missing" if kind is None else f"{quoted(kind)} is not known"
+        mistakes = [Mistake((self.tag,), f"{problem}; {suggest(kind, self.kinds)}")]
+        if guess := closest(kind, self.kinds):
+            try:
+                self.kinds[guess].read(section | {self.tag: guess}, context)
+            except ScenarioError as error:
+                mistakes += error.mistakes
+        raise ScenarioError(mistakes)
+
+    def write(self, value: P) -> dict[str, Any]:
+        return value.plain()
+
+    def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:
+        def option(kind: str, cls: type[P]) -> JsonSchema:
+            return {"allOf": [Section(cls).schema(handler), {"properties": {self.tag: {"const": kind}}}]}
+
+        return {"anyOf": [*(option(*each) for each in self.kinds.items()), {"enum": list(self.kinds)}]}

@@ -1,0 +1,85 @@
+"""Counter-based random numbers: a draw depends only on its seed, purpose, entity and counter.
+
+So adding a device leaves the others' draws alone, and rival policies meet the same fading.
+The mixing function is SplitMix64's (Steele, Lea and Flood, 2014).
+"""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .arrays import Floats
+
+Keys = NDArray[np.uint64]
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def _mix(z: Keys) -> Keys:
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+def _hash(*labels: object) -> int:
+    return int.from_bytes(hashlib.blake2b(repr(labels).encode(), digest_size=8).digest(), "little")
+
+
+@dataclass(frozen=True)
+class Streams:
+    """An array of independent streams, each of which gives one draw or branches into more streams.
+
+    >>> phones = Streams.seeded(7).named("phones")
+    >>> bool(phones.at(np.arange(3)).uniform()[2] == phones.at(np.arange(100)).uniform()[2])
+    True
+    """
+
+    keys: Keys
+
+    @staticmethod
+    def seeded(seed: int) -> "Streams":
+        return Streams(np.array([_hash(seed)], np.uint64))
+
+    @staticmethod
+    def joined(parts: Iterable["Streams"]) -> "Streams":
+        return Streams(np.concatenate([np.empty(0, np.uint64), *(part.keys for part in parts)]))
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, index: object) -> "Streams":
+        return Streams(self.keys[index])  # type: ignore[call-overload]
+
+    def named(self, *labels: str) -> "Streams":
+        """Branch by purpose or name."""
+        return Streams(_mix(self.keys ^ np.uint64(_hash(*labels))))
+
+    def each_named(self, names: Iterable[str]) -> "Streams":
+        """Branch once for each name."""
+        return Streams(_mix(self.keys ^ np.array([_hash(name) for name in names], np.uint64)))
+
+    def paired(self, others: "Streams") -> "Streams":
+        """Return a stream for each pair of entities, such as a device and a cell."""
+        return Streams(_mix(self.keys ^ others.keys))
+
+    def at(self, counters: ArrayLike) -> "Streams":
+        """Branch by index, round or time block. The counters broadcast against the streams."""
+        steps = np.atleast_1d(counters).astype(np.uint64) + np.uint64(1)
+        return Streams(_mix(self.keys + steps * _GOLDEN))
+
+    def uniform(self) -> Floats:
+        """Return one draw a stream, strictly between 0 and 1."""
+        return ((self.keys >> np.uint64(12)).astype(np.float64) + 0.5) * 2.0**-52
+
+    def exponential(self) -> Floats:
+        return -np.log(self.uniform())
+
+    def normal(self) -> Floats:
+        """Return one standard normal draw a stream, by the Box-Muller transform."""
+        return np.sqrt(2 * self.at(0).exponential()) * np.cos(2 * np.pi * self.at(1).uniform())
+
+    def generator(self) -> np.random.Generator:
+        """Return a sequential generator for a single stream, for shuffles and the like."""
+        return np.random.default_rng(self.keys.item())

@@ -1,0 +1,148 @@
+"""Quantities as users write them, such as `8 Mbit/s`, to and from floats in SI units."""
+
+import math
+import re
+import unicodedata
+from enum import Enum
+from typing import NamedTuple
+
+from .errors import closest, quoted
+
+# Products and quotients of a few such numbers neither overflow nor vanish.
+LARGEST, SMALLEST = 1e40, 1e-40
+
+
+class Kind(Enum):
+    """A kind of quantity: how messages name it, its unit inside fedtempo, and an example."""
+
+    TIME = ("a time", "s", "10 ms")
+    SIZE = ("a size", "bit", "40 Mbit")
+    RATE = ("a rate", "bit/s", "20 Mbit/s")
+    FREQUENCY = ("a frequency", "Hz", "5 MHz")
+    POWER = ("a power", "W", "200 mW")
+    DENSITY = ("a power density", "W/Hz", "-174 dBm/Hz")
+    ENERGY = ("an energy", "J", "2800 J")
+    DISTANCE = ("a distance", "m", "500 m")
+    DECIBELS = ("a ratio in decibels", "dB", "8 dB")
+    FLOP = ("a number of operations", "FLOP", "3 MFLOP")
+    CYCLES = ("a number of cycles", "cycles", "20 Mcycles")
+    FLOP_RATE = ("a computing speed", "FLOP/s", "2 GFLOP/s")
+
+    def __init__(self, noun: str, unit: str, example: str) -> None:
+        self.noun, self.unit, self.example = noun, unit, example
+
+
+class Measure(NamedTuple):
+    """A value in its kind's own unit."""
+
+    value: float
+    kind: Kind
+
+
+class _Unit(NamedTuple):
+    kind: Kind
+    exponent: int = 0
+    factor: float = 1.0
+    logarithmic: bool = False
+
+
+_LARGE = {"": 0, "k": 3, "K": 3, "M": 6, "G": 9, "T": 12, "P": 15}
+_SMALL = {"m": -3, "u": -6, "\N{GREEK SMALL LETTER MU}": -6, "n": -9, "p": -12}
+_BINARY = {"Ki": 2.0**10, "Mi": 2.0**20, "Gi": 2.0**30, "Ti": 2.0**40}
+
+
+def _prefixed(kind: Kind, names: str, prefixes: dict[str, int], factor: float = 1.0) -> dict[str, _Unit]:
+    return {p + name: _Unit(kind, exponent, factor) for name in names.split() for p, exponent in prefixes.items()}
+
+
+def _data(kind: Kind, names: str, bits: float) -> dict[str, _Unit]:
+    binary = {p + name: _Unit(kind, 0, bits * factor) for name in names.split() for p, factor in _BINARY.items()}
+    return _prefixed(kind, names, _LARGE, bits) | binary
+
+
+_UNITS = {
+    **_prefixed(Kind.TIME, "s", {"": 0} | _SMALL),
+    **_prefixed(Kind.TIME, "sec second seconds", {"": 0}),
+    **_prefixed(Kind.TIME, "min minute minutes", {"": 0}, 60),
+    **_prefixed(Kind.TIME, "h hour hours", {"": 0}, 3600),
+    **_data(Kind.SIZE, "bit bits b", 1),
+    **_data(Kind.SIZE, "B byte bytes", 8),
+    **_data(Kind.RATE, "bit/s bits/s b/s bps", 1),
+    **_data(Kind.RATE, "B/s byte/s bytes/s", 8),
+    **_prefixed(Kind.FREQUENCY, "Hz cycle/s cycles/s", _LARGE),
+    **_prefixed(Kind.POWER, "W", {"": 0, "k": 3} | _SMALL),
+    "dBm": _Unit(Kind.POWER, -3, logarithmic=True),
+    "dBW": _Unit(Kind.POWER, logarithmic=True),
+    **_prefixed(Kind.DENSITY, "W/Hz", {"": 0} | _SMALL),
+    "dBm/Hz": _Unit(Kind.DENSITY, -3, logarithmic=True),
+    "dBW/Hz": _Unit(Kind.DENSITY, logarithmic=True),
+    **_prefixed(Kind.ENERGY, "J", {"": 0, "k": 3, "M": 6} | _SMALL),
+    **_prefixed(Kind.ENERGY, "Wh", {"": 0, "k": 3, "m": -3}, 3600),
+    **_prefixed(Kind.DISTANCE, "m", {"": 0, "k": 3, "c": -2}),
+    "dB": _Unit(Kind.DECIBELS),
+    **_prefixed(Kind.FLOP, "FLOP FLOPs flop", _LARGE),
+    **_prefixed(Kind.CYCLES, "cycles cycle", _LARGE),
+    **_prefixed(Kind.FLOP_RATE, "FLOP/s FLOPs/s FLOPS flop/s", _LARGE),
+}
+_QUANTITY = re.compile(r"([+-]?(?:\d[\d_]*\.?\d*|\.\d+))(?:[eE]([+-]?\d{1,4}))?\s*(.*)", re.ASCII | re.DOTALL)
+
+
+def parse(written: object, *kinds: Kind) -> Measure:
+    """Read a quantity of one of the given kinds, or raise a ValueError that gives the remedy.
+
+    >>> parse("1.5 MB/s", Kind.RATE).value
+    12000000.0
+    >>> parse("5 MHz", Kind.RATE)
+    Traceback (most recent call last):
+    ValueError: `5 MHz` is a frequency; this needs a rate, such as `20 Mbit/s`
+    """
+    match = _QUANTITY.fullmatch(written) if isinstance(written, str) else None
+    if match is None or match[3] not in _UNITS:
+        # Text pasted from a paper has its own minus, micro sign and spaces.
+        text = unicodedata.normalize("NFKC", str(written)).replace("\N{MINUS SIGN}", "-")
+        match = _QUANTITY.fullmatch(re.sub(r" ?/ ?", "/", " ".join(text.split())))
+    unit = _UNITS.get(match[3]) if match else None
+    if match is None or unit is None or unit.kind not in kinds:
+        raise ValueError(_complaint(written, match[3] if match else None, kinds))
+    digits, exponent = match[1].replace("_", ""), int(match[2] or 0)
+    if unit.logarithmic:
+        value = 10 ** max(min(float(f"{digits}e{exponent}") / 10 + unit.exponent, 99), -99)
+    else:
+        value = float(f"{digits}e{exponent + unit.exponent}") * unit.factor  # rounded once, as if written in SI
+    if abs(value) > LARGEST or (abs(value) < SMALLEST and float(digits)):
+        raise ValueError(f"{quoted(written)} is out of range; stay within {SMALLEST} to {LARGEST} {unit.kind.unit}")
+    return Measure(value + 0.0, unit.kind)  # adding zero turns -0.0 into 0.0
+
+
+def _complaint(written: object, unit: str | None, kinds: tuple[Kind, ...]) -> str:
+    needs = "this needs " + ", or ".join(f"{kind.noun}, such as `{kind.example}`" for kind in kinds)
+    if unit is None:
+        return f"{quoted(written)} is not a quantity; {needs}"
+    if not unit:
+        return f"{quoted(written)} has no unit; {needs}"
+    if unit in _UNITS:
+        return f"{quoted(written)} is {_UNITS[unit].kind.noun}; {needs}"
+    if unit[0] == "," or unit[0].isdigit():
+        return f"{quoted(written)} has a comma or space in its number; write decimals with a point, and no separators"
+    fitting = [name for name, known in _UNITS.items() if known.kind in kinds]
+    guess = closest(unit, reversed(fitting))
+    return f"{quoted(written)} has an unknown unit; " + (f"did you mean `{guess}`?" if guess else needs)
+
+
+def spell(value: float, kind: Kind) -> str:
+    """Write a quantity so that `parse` gives back the same float, with a prefix where that is exact.
+
+    >>> spell(2e7, Kind.RATE), spell(0.01, Kind.TIME), spell(1 / 3, Kind.TIME)
+    ('20 Mbit/s', '10 ms', '0.3333333333333333 s')
+    """
+    short = approximately(value, kind)
+    return short if parse(short, kind).value == value else f"{value!r} {kind.unit}"
+
+
+def approximately(value: float, kind: Kind, digits: int = 6) -> str:
+    """Write a quantity for people, to a few significant digits."""
+    exponent = 3 * math.floor(math.log10(abs(value)) / 3) if value else 0
+    for prefix, power in (_LARGE | _SMALL).items():
+        if power == exponent and prefix + kind.unit in _UNITS:
+            return f"{value / 10.0**power:.{digits}g} {prefix}{kind.unit}"
+    return f"{value:.{digits}g} {kind.unit}"

@@ -1,0 +1,1 @@
+"""The timeline: topology, devices, the sharing kernel, and protocols as SimPy processes."""

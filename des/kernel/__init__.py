@@ -1,0 +1,1 @@
+"""The compiled sharing kernel, which plays programs of steps on shared links and servers."""

@@ -1,0 +1,203 @@
+"""The kernel as Python sees it: build resources, routes and ways, submit programs, and read the accounts."""
+
+from collections.abc import Sequence
+from math import inf
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...channels.traces import Trace
+from ...core.arrays import Floats, Ints
+from ..program import Outcome, State, Steps
+from . import loop
+from .assembler import Program
+from .pools import Array, Arrays, Block, Way
+from .state import DELAYED, GLOBAL_SLOTS, HEAPS_PER_ROUTE, LOG_ROW, NONE, ROUTE_SLOTS, TURN
+
+PRIVATE = 0  # the route of work that shares nothing
+_LOG_CHUNK_ROWS = 1 << 15
+
+
+class Engine:
+    """Rates are in work a second: bit/s on links, and cores on servers, whose work is then in core-seconds."""
+
+    def __init__(self, record: bool) -> None:
+        self.arrays = Arrays()
+        self.record = record
+        self.kinds: dict[str, int] = {}
+        self._clock = self.arrays["clock"][0]
+        self._log_chunks: list[Array] = []
+        self._turns: list[Array] = []
+        self._turn_kinds: set[int] = set()
+        self._traces: list[Block] = []
+        self.actor_count = 0
+        start = self.arrays.claim("heaps", len(GLOBAL_SLOTS))
+        self.arrays["heaps"]["slot"][start : len(GLOBAL_SLOTS)] = GLOBAL_SLOTS
+        self.add_route(())
+
+    def add_actors(self, count: int) -> Ints:
+        first, arrays = self.arrays.claim("tasks", count), self.arrays
+        self.actor_count = total = first + count
+        arrays.grow(total, "accounts", "counters", "pending", "done", "positions")
+        arrays.grow(2 * total + _LOG_CHUNK_ROWS, "log")  # pages that are never written cost nothing
+        tasks = arrays["tasks"][first:total]
+        tasks["job"] = tasks["holding"] = NONE
+        tasks["budget_j"], tasks["outcome"] = inf, Outcome.UNFINISHED
+        return np.arange(first, total)
+
+    def add_traces(self, starts_s: Floats, rates: Floats, period_s: float) -> tuple[Ints, Block]:
+        """Add a trace for each row of `rates`. Return their indices, and the block that holds the rates."""
+        count, length = rates.shape
+        starts, block = Block.of_values(self.arrays, starts_s), Block.of_values(self.arrays, rates)
+        self._traces += [starts, block]
+        first = self.arrays.claim("traces", count)
+        traces = self.arrays["traces"][first : first + count]
+        traces["period_s"], traces["count"], traces["starts"] = period_s, length, starts.start
+        traces["rates"] = block.start + length * np.arange(count)
+        return np.arange(first, first + count), block
+
+    def add_trace(self, trace: Trace) -> int:
+        return int(self.add_traces(trace.starts_s, trace.rates_bps[None], trace.period_s)[0][0])
+
+    def add_resource(self, capacity: float | Trace) -> int:
+        """Add something to share. Its capacity is finite: what has no limit is simply left out of routes."""
+        varies = isinstance(capacity, Trace)
+        trace = self.add_trace(capacity) if isinstance(capacity, Trace) else NONE
+        k = self.arrays.claim("resources", 1)
+        self.arrays.grow(k + 1, "listed", "positions")
+        resource = self.arrays["resources"][k]
+        resource["trace"], resource["first_user"] = trace, NONE
+        resource["capacity"] = _checked(capacity.rates_bps.max() if varies else capacity)  # type: ignore[union-attr]
+        return k
+
+    def add_route(self, resources: Sequence[int], limit: float = inf, air: bool = False) -> int:
+        """Add a set of resources that tasks use all at once.
+
+        A finite `limit` replaces the cap of every task on the route, and lets them change sides as one. On an `air`
+        route tasks share time, not rate: each moves at its cap times its share.
+        """
+        arrays = self.arrays
+        r, first = arrays.claim("routes", 1), arrays.claim("hops", len(resources))
+        heaps = arrays.claim("heaps", HEAPS_PER_ROUTE)
+        arrays.grow(r + 1, "dirty", "chosen", "positions")
+        arrays["heaps"]["slot"][heaps : heaps + HEAPS_PER_ROUTE] = ROUTE_SLOTS
+        arrays["hops"][first : first + len(resources)] = [(r, k, NONE, NONE) for k in resources]
+        route = arrays["routes"][r]
+        route["first_hop"], route["last_hop"], route["holder"] = first, first + len(resources), NONE
+        route["narrowest"] = min((arrays["resources"][k]["capacity"] for k in resources), default=inf)
+        route["limit"], route["air"] = limit, air
+        return r
+
+    def add_way(self, actors: Ints, limiter: str = "", **columns: ArrayLike) -> Way:
+        """Add a way for a range of actors. By default it is private, instant and without latency."""
+        way = Way(Block(self.arrays, "lanes", len(actors)), int(actors[0]), limiter)
+        way.lanes.entries[:] = (inf, 0.0, PRIVATE, NONE)
+        way.set(**columns)  # type: ignore[arg-type]
+        return way
+
+    def program(self, steps: Steps) -> Program:
+        program = Program(self.arrays, steps, self.kinds, self.record)
+        code = self.arrays.used("steps")
+        self._turn_kinds.update(code["kind"][code["op"] == TURN].tolist())
+        return program
+
+    def set_power(self, actors: Ints, state: State, power_w: ArrayLike) -> None:
+        """Set what the actors draw from now on. Idle power is set once, before they start."""
+        self.arrays["accounts"]["power_w"][actors, state] = power_w
+        self.refresh(actors)
+
+    def set_budget(self, actors: Ints, budget_j: ArrayLike) -> None:
+        """Make the actors' programs fail once they have used this much energy since time 0."""
+        self.arrays["tasks"]["budget_j"][actors] = budget_j
+        self.refresh(actors)
+
+    def set_capacity(self, resource: int, capacity: float) -> None:
+        loop.set_capacity(self.arrays.state, resource, _checked(capacity))
+
+    def refresh(self, actors: Ints) -> None:
+        """Carry changes of the actors' ways into their steps in progress, which keep the work they have done."""
+        if self._clock["live"]:
+            loop.refresh(self.arrays.state, actors)
+
+    def submit(self, program: Program, actors: Ints, job: int, round_: int) -> None:
+        if not loop.submit(self.arrays.state, actors, program.start, job, round_):
+            raise ValueError("an actor runs one program at a time")
+
+    def cancel(self, actors: Ints, outcome: Outcome) -> Floats:
+        """Stop the actors that are at work, and return the work left in each one's step."""
+        self._drain()
+        left = np.zeros(len(actors))
+        loop.cancel(self.arrays.state, actors, int(outcome), left)
+        return left
+
+    def hasten(self, actors: Ints, grace_s: float) -> bool:
+        return loop.hasten(self.arrays.state, actors, grace_s)
+
+    def advance(self, until_s: float, patient: bool) -> tuple[int, float, list[int]]:
+        """Return why the kernel stopped, the time, and the jobs that have ended."""
+        reason, now_s, jobs = loop.advance(self.arrays.state, until_s, patient)
+        if reason == loop.PAUSED:
+            self._drain()
+        return reason, now_s, self.arrays["done"][:jobs].tolist() if jobs else []
+
+    @property
+    def tasks(self) -> Array:
+        return self.arrays["tasks"][: self.actor_count]
+
+    @property
+    def accounts(self) -> Array:
+        """For each actor and state: `seconds`, `joules`, the `amount` of work and the `steps` that have finished."""
+        return self.arrays["accounts"][: self.actor_count]
+
+    @property
+    def carried(self) -> Floats:
+        """The work done on each route by steps that have ended."""
+        return self.arrays.used("routes")["carried"]
+
+    @property
+    def quiet(self) -> tuple[float, float]:
+        """The number of instants and of rate changes since a step last ended."""
+        return self._clock["quiet_instants"], self._clock["quiet_changes"]
+
+    @property
+    def anyone_delayed(self) -> bool:
+        """Whether a task is waiting out a latency, and so is sure to move on."""
+        return bool(self.arrays["heaps"]["size"][DELAYED])
+
+    def busy(self) -> Ints:
+        return np.flatnonzero(self.tasks["job"] != NONE)
+
+    def resources_of(self, route: int) -> Ints:
+        row = self.arrays["routes"][route]
+        return self.arrays["hops"]["resource"][row["first_hop"] : row["last_hop"]]
+
+    def read_meter_j(self) -> float:
+        """Return the energy drawn above idle power since the last reading, steps in progress included."""
+        energy_j, self._clock["meter_j"] = float(self._clock["meter_j"]), 0.0
+        return energy_j
+
+    def take_turns(self) -> Ints:
+        """Return the actors that queues have admitted since the last call, in order."""
+        self._drain()
+        turns, self._turns = np.concatenate([np.empty(0, np.int64), *self._turns]), []
+        return turns
+
+    def log(self) -> list[Array]:
+        """Return the step log in chunks, in the order in which steps ended."""
+        self._drain()
+        return self._log_chunks or [np.empty(0, LOG_ROW)]
+
+    def _drain(self) -> None:
+        rows = self.arrays["log"][: self._clock["logged"]]
+        self._clock["logged"] = 0
+        if len(rows) and self._turn_kinds:
+            self._turns.append(rows["actor"][np.isin(rows["kind"], list(self._turn_kinds)) & rows["finished"]])
+        if len(rows) and self.record:
+            self._log_chunks.append(rows.copy())
+
+
+def _checked(capacity: Any) -> float:
+    if not 0 <= capacity < inf:
+        raise ValueError(f"a capacity must be finite and not negative, not {capacity}")
+    return float(capacity)

@@ -1,0 +1,205 @@
+"""The event loop, and the other compiled functions that Python calls."""
+
+from math import inf
+
+from ...core.arrays import Floats, Ints
+from ...core.compiled import entry, inline
+from ..program import TIE, Outcome
+from .heaps import first, least, rekey, remove
+from .routes import capacity_changed, ending, retune, take, touch
+from .sharing import share
+from .state import (
+    ALONE,
+    ARRIVING,
+    DELAYED,
+    HEAPS_PER_ROUTE,
+    NONE,
+    READY,
+    REAL_END,
+    RESOURCES,
+    ROUTES,
+    TIMERS,
+    TURN,
+    VIRTUAL_END,
+    Kernel,
+)
+from .tasks import (
+    FAILED,
+    admit,
+    begin,
+    enter,
+    exhaustion,
+    leave,
+    make_ready,
+    power_down,
+    power_up,
+    reenter,
+    step_on,
+    stop,
+)
+
+# Why `advance` returned.
+REACHED, JOBS_DONE, PAUSED, STALLED = range(4)
+# Python gets a turn after this many events, to hear Ctrl-C and to notice a run that crawls.
+EVENTS_PER_TURN = 200_000
+UNFINISHED = int(Outcome.UNFINISHED)
+
+
+@inline
+def _move_clock(s: Kernel, time: float) -> None:
+    clock = s.clock[0]
+    clock.meter_j += clock.draw_w * (time - clock.now)
+    clock.now = time
+    clock.quiet_instants += 1
+
+
+@inline
+def _end_steps(s: Kernel, horizon: float) -> int:
+    """End the steps that are due by `horizon`, and return how many there were."""
+    while least(s, DELAYED) <= horizon:
+        i = first(s, DELAYED)
+        leave(s, i)
+        enter(s, i)
+    while least(s, ALONE) <= horizon:
+        i = first(s, ALONE)
+        remove(s, ALONE, i)
+        make_ready(s, i)
+    while least(s, ROUTES) <= horizon:
+        r = first(s, ROUTES)
+        i = ending(s, r, horizon)
+        while i != NONE:
+            take(s, i)
+            make_ready(s, i)
+            i = ending(s, r, horizon)
+        rekey(s, ROUTES, inf, r)
+        touch(s, r)
+    ended, clock = 0, s.clock[0]
+    while s.heaps[READY].size and len(s.log) - clock.logged > clock.live and ended < EVENTS_PER_TURN:
+        step_on(s, first(s, READY))
+        ended += 1
+    return ended
+
+
+@inline
+def _change_rates(s: Kernel, horizon: float) -> int:
+    """Apply the changes of rate and the ends of energy that are due by `horizon`, and return their number."""
+    changes = 0
+    while least(s, RESOURCES) <= horizon:
+        k = first(s, RESOURCES)
+        remove(s, RESOURCES, k)
+        s.resources[k].timed = False
+        if s.resources[k].users:
+            retune(s, k)
+            capacity_changed(s, k)
+        changes += 1
+    while least(s, TIMERS) <= horizon:
+        i = first(s, TIMERS)
+        if exhaustion(s, i) <= horizon:
+            stop(s, i, FAILED)
+        else:
+            reenter(s, i)
+        changes += 1
+    return changes
+
+
+@entry
+def advance(s: Kernel, until: float, patient: bool) -> tuple[int, float, int]:
+    """Play up to and including `until`, or to the end of the first instant in which a job ends.
+
+    Return the reason, the time and the number of ended jobs. If nothing can happen any more, the clock moves to `until`
+    only when `patient`.
+    """
+    clock, events = s.clock[0], 0
+    while events < EVENTS_PER_TURN and len(s.log) - clock.logged > clock.live:
+        if clock.dirty:
+            share(s)
+        step_due = clock.now if s.heaps[READY].size else min(least(s, ALONE), least(s, DELAYED), least(s, ROUTES))
+        due = min(step_due, least(s, TIMERS), least(s, RESOURCES))
+        if due > clock.now * (1 + TIE):
+            if s.heaps[ARRIVING].size:
+                admit(s)
+                continue
+            if clock.done:
+                jobs, clock.done = clock.done, 0
+                return JOBS_DONE, clock.now, jobs
+            if due == inf and not patient:
+                return STALLED, clock.now, 0
+            _move_clock(s, min(due, until))
+            if due > until * (1 + TIE):
+                return REACHED, clock.now, 0
+        horizon = clock.now * (1 + TIE)
+        if step_due <= horizon:  # completions come before rate changes
+            events += 1 + _end_steps(s, horizon)
+            clock.quiet_instants = clock.quiet_changes = 0
+        else:
+            changes = _change_rates(s, horizon)
+            events += changes
+            clock.quiet_changes += changes
+    return PAUSED, clock.now, 0
+
+
+@entry
+def submit(s: Kernel, actors: Ints, pc: int, job: int, round_: int) -> bool:
+    """Start the actors on a program. If one of them is busy or listed twice, start none and return False."""
+    for j, i in enumerate(actors):
+        if s.tasks[i].job != NONE:
+            for earlier in range(j):
+                s.tasks[actors[earlier]].job = NONE
+            return False
+        s.tasks[i].job = job
+    s.pending[job] = len(actors)
+    s.clock[0].live += len(actors)
+    for i in actors:
+        task = s.tasks[i]
+        task.pc, task.round, task.outcome = pc, round_, UNFINISHED
+        begin(s, i)
+    return True
+
+
+@entry
+def cancel(s: Kernel, actors: Ints, outcome: int, left: Floats) -> None:
+    for j, i in enumerate(actors):
+        if s.tasks[i].job != NONE:
+            stop(s, i, outcome)
+            left[j] = s.tasks[i].left
+
+
+@entry
+def refresh(s: Kernel, actors: Ints) -> None:
+    """Apply the actors' new lanes, powers and budgets to their steps in progress, and bring `left` up to date."""
+    for i in actors:
+        if s.tasks[i].job != NONE:
+            power_down(s, i)
+            power_up(s, i)
+            reenter(s, i)
+
+
+@entry
+def set_capacity(s: Kernel, k: int, capacity: float) -> None:
+    resource = s.resources[k]
+    if resource.timed:
+        remove(s, RESOURCES, k)
+    resource.capacity, resource.trace, resource.timed = capacity, NONE, False
+    capacity_changed(s, k)
+
+
+@entry
+def hasten(s: Kernel, actors: Ints, grace_s: float) -> bool:
+    """End now the steps that would end within the grace, and return whether there were any. Rates must be current."""
+    now, found = s.clock[0].now, False
+    for i in actors:
+        task = s.tasks[i]
+        if task.job == NONE or s.steps[task.pc].op == TURN:
+            continue
+        route, heap = s.routes[task.route], s.heaps[task.home]
+        end = s.pool[heap.start + s.positions[i, heap.slot]].key
+        if task.home >= REAL_END and task.home == HEAPS_PER_ROUTE * task.route + VIRTUAL_END:
+            end = route.stamp + (end - route.virtual) / route.rate
+        if end <= now + grace_s:
+            found, delayed = True, task.home == DELAYED
+            leave(s, i)
+            if delayed:
+                enter(s, i)
+            else:
+                make_ready(s, i)
+    return found

@@ -1,0 +1,102 @@
+"""The kernel's arrays as Python holds them: they grow, and space returns to them when its owner is dropped."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .state import HEAP_ENTRY, LAYOUT, NONE, Kernel, assemble, pool_of
+
+Array = np.ndarray[Any, Any]
+
+
+class Arrays:
+    """Every array of the kernel, and the compiled view of them."""
+
+    def __init__(self) -> None:
+        self._arrays = {name: np.zeros(1, dtype) for name, dtype in LAYOUT.items()}
+        self._used: dict[str, int] = dict.fromkeys(LAYOUT, 0)
+        self._vacant: defaultdict[tuple[str, int], list[int]] = defaultdict(list)
+        self._state: Kernel = None
+        self._stale = True
+
+    def __getitem__(self, name: str) -> Array:
+        return self._arrays[name]
+
+    @property
+    def state(self) -> Kernel:
+        if self._stale:
+            pool = np.empty(1024, HEAP_ENTRY) if self._state is None else pool_of(self._state)
+            self._state, self._stale = assemble(pool, tuple(self._arrays.values())), False
+        return self._state
+
+    def used(self, name: str) -> Array:
+        return self._arrays[name][: self._used[name]]
+
+    def grow(self, size: int, *names: str) -> None:
+        for name in names:
+            old = self._arrays[name]
+            if size > len(old):
+                kept = old[: self._used[name] or len(old)]
+                self._arrays[name] = np.zeros(max(size + 64, len(old) * 3 // 2), LAYOUT[name])
+                self._arrays[name][: len(kept)] = kept
+                self._stale = True
+
+    def claim(self, name: str, size: int) -> int:
+        """Return the start of `size` entries of an array."""
+        if vacant := self._vacant.get((name, size)):
+            return vacant.pop()
+        start = self._used[name]
+        self.grow(start + size, name)
+        self._used[name] += size
+        return start
+
+    def vacate(self, name: str, size: int, start: int) -> None:
+        self._vacant[name, size].append(start)
+
+
+class Block:
+    """A run of entries in one array, free for reuse once nothing refers to it."""
+
+    def __init__(self, arrays: Arrays, name: str, size: int) -> None:
+        self._arrays, self._name, self.size = arrays, name, size
+        self.start = arrays.claim(name, size)
+
+    def __del__(self) -> None:
+        self._arrays.vacate(self._name, self.size, self.start)
+
+    @property
+    def entries(self) -> Array:
+        """A view, good until the array next grows."""
+        return self._arrays[self._name][self.start : self.start + self.size]
+
+    @staticmethod
+    def of_values(arrays: Arrays, values: ArrayLike) -> "Block":
+        block = Block(arrays, "values", np.size(values))
+        block.entries[:] = np.ravel(values)
+        return block
+
+
+@dataclass(frozen=True)
+class Way:
+    """How each of a range of actors gets one kind of work done: its route, its own cap or trace, and its latency.
+
+    Programs refer to a way and do not copy it, so a change reaches every later step, and `Engine.refresh` carries it to
+    steps in progress. `limiter` names the scenario key behind the cap, for when an actor is stuck.
+    """
+
+    lanes: Block
+    first_actor: int
+    limiter: str
+
+    def set(self, actors: ArrayLike | slice = slice(None), **columns: ArrayLike) -> None:
+        """Set `route`, `cap`, `trace` or `delay_s` for some of the actors, or for all."""
+        rows = actors if isinstance(actors, slice) else np.subtract(actors, self.first_actor)
+        for name, values in columns.items():
+            self.lanes.entries[name][rows] = values
+
+    def skip(self, actors: ArrayLike) -> None:
+        """Let these actors pass over every step that takes this way."""
+        self.set(actors, route=NONE)

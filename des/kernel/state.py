@@ -1,0 +1,125 @@
+"""The kernel's records, and the one object that holds them all.
+
+An *actor* (a device, an edge server, a background flow) runs one program at a time, so its index also names its *task*.
+A *resource* is one direction of a link, a server's cores or a cell's air time. A *route* is a set of resources,
+together with the tasks that are using exactly that set.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.experimental import structref
+
+from ...core.compiled import entry
+
+Kernel = Any  # a KernelState, as compiled code sees it
+Row = Any  # one record of its arrays
+
+
+def _record(floats: str = "", ints: str = "", flags: str = "") -> np.dtype[np.void]:
+    columns = ((floats, "f8"), (ints, "i4"), (flags, "?"))
+    return np.dtype([(name, code) for names, code in columns for name in names.split()], align=True)
+
+
+CLOCK = _record(
+    # `meter_j` integrates `draw_w`, the power that actors draw above their idle power.
+    # `quiet_*` count the instants and the rate changes since a step last ended.
+    floats="now draw_w meter_j tickets quiet_instants quiet_changes",
+    ints="live pool_used logged done dirty chosen listed",
+)
+TASK = _record(
+    # `left` is the work left at time `since`; `left_at_entry` is what was left on taking the current route.
+    # Sharing counts `left / scale`, which is air time on a radio that is shared in time.
+    floats="work left left_at_entry since cap scale began charged power_w ended budget_j",
+    ints="pc job round route home holding outcome",
+    flags="timed",
+)
+ACCOUNT = _record(floats="power_w seconds joules amount steps")  # one for each actor and state
+ROUTE = _record(
+    # Uncapped tasks all move at `rate`, and `virtual` is how far one of them had moved by time `stamp`.
+    # `load + load_error` sums the capped tasks' caps, and `flow` is the route's total rate at the last solve.
+    # A finite `limit` is a cap that all its tasks have in common.
+    floats="virtual stamp virtual_due level rate limit load load_error flow narrowest carried",
+    ints="size free first_hop last_hop holder",
+    flags="air at_limit linked dirty chosen open",
+)
+HOP = _record(ints="route resource previous next")  # also a cell of its resource's list of busy routes
+RESOURCE = _record(
+    # `tight` marks a bottleneck. While solving, `inside` of its `users` are being solved and the rest carry `outside`.
+    floats="capacity flow outside spare",
+    ints="trace first_user users inside free open",
+    flags="tight listed timed",
+)
+LANE = _record(floats="cap delay_s", ints="route trace")  # how one actor takes one way
+TRACE = np.dtype([("period_s", "f8"), ("starts", "i8"), ("rates", "i8"), ("count", "i8")])
+STEP = np.dtype(
+    # Actor i's entry of a column is at `offset + stride * i`. Jumps count from the step itself.
+    [(name, "i8") for name in ("lane", "work", "work_stride", "samples", "samples_stride")]
+    + [(name, "i4") for name in ("op", "state", "kind", "depth", "jump", "logged")]
+)
+LOG_ROW = np.dtype(
+    [(name, "f8") for name in ("start_s", "end_s", "amount")]
+    + [(name, "i4") for name in ("actor", "round", "samples")]
+    + [("kind", "i2"), ("state", "i1"), ("finished", "?")]
+)
+HEAP = np.dtype([("start", "i8"), ("size", "i4"), ("room", "i4"), ("slot", "i4")], align=True)
+HEAP_ENTRY = _record(floats="key", ints="item")
+
+# Operations of a program.
+WORK, TURN, LOOP, AGAIN, END = range(5)
+DEEPEST_LOOP = 4
+NONE = -1  # no trace, job or holder; as a lane's route, the actor skips the step
+
+# Heaps that exist once. Tasks that share nothing are ALONE or, in their latency, DELAYED.
+ALONE, DELAYED, READY, ARRIVING, TIMERS, ROUTES, RESOURCES = range(7)
+# Each route then has four. Capped tasks end at a real time and uncapped ones at a virtual time; both are also
+# ordered by cap. A route that is taken in turns keeps its queue in the first.
+REAL_END, HIGH_CAP, VIRTUAL_END, LOW_CAP = range(7, 11)
+HEAPS_PER_ROUTE = 4
+# An item can be in one heap of each slot. `positions[item, slot]` says where in that heap it is.
+GLOBAL_SLOTS, ROUTE_SLOTS, SLOTS = (0, 0, 0, 0, 2, 3, 4), (0, 1, 0, 1), 5
+
+LAYOUT: dict[str, np.dtype[Any]] = {
+    "clock": CLOCK,
+    "tasks": TASK,
+    "accounts": np.dtype((ACCOUNT, 4)),
+    "counters": np.dtype(("i4", DEEPEST_LOOP)),
+    "pending": np.dtype("i4"),  # for each job, its actors that are still at work
+    "done": np.dtype("i4"),  # jobs that have ended since Python last looked
+    "routes": ROUTE,
+    "dirty": np.dtype("i4"),
+    "chosen": np.dtype("i4"),
+    "hops": HOP,
+    "resources": RESOURCE,
+    "listed": np.dtype("i4"),
+    "steps": STEP,
+    "lanes": LANE,
+    "values": np.dtype("f8"),
+    "traces": TRACE,
+    "log": LOG_ROW,
+    "heaps": HEAP,
+    "positions": np.dtype(("i4", SLOTS)),
+}
+
+
+@structref.register
+class KernelStateType(types.StructRef):  # type: ignore[misc]
+    pass
+
+
+class KernelState(structref.StructRefProxy):  # type: ignore[misc]
+    """Passed to compiled code by reference. Python owns every array but the heaps' pool, which grows by itself."""
+
+
+structref.define_proxy(KernelState, KernelStateType, ["pool", *LAYOUT])
+
+
+@entry
+def assemble(pool: Row, arrays: tuple[Row, ...]) -> Kernel:
+    return KernelState(pool, *arrays)
+
+
+@entry
+def pool_of(s: Kernel) -> Row:
+    return s.pool

@@ -1,0 +1,266 @@
+"""One actor's way through its program: beginning and ending steps, queues, accounts and the log.
+
+A task at work is always in exactly one heap, its `home`, which says what it is waiting for.
+"""
+
+from math import inf
+
+from ...core.compiled import inline, inner
+from ..program import Outcome, State
+from .heaps import first, push, remove
+from .routes import join, take, touch
+from .state import (
+    AGAIN,
+    ALONE,
+    ARRIVING,
+    DELAYED,
+    END,
+    HEAPS_PER_ROUTE,
+    LOOP,
+    NONE,
+    READY,
+    REAL_END,
+    TIMERS,
+    TURN,
+    Kernel,
+    Row,
+)
+from .traces import look_up
+
+IDLE, DONE, FAILED = int(State.IDLE), int(Outcome.DONE), int(Outcome.FAILED)
+
+
+@inline
+def lane_of(s: Kernel, i: int) -> Row:
+    step = s.steps[s.tasks[i].pc]
+    return s.lanes[step.lane + i]
+
+
+@inline
+def _settle_in(s: Kernel, i: int, home: int, key: float) -> None:
+    s.tasks[i].home = home
+    push(s, home, key, i)
+
+
+@inline
+def make_ready(s: Kernel, i: int) -> None:
+    """Queue the end of the task's step for this instant. Keyed by index, so ties go in device order."""
+    s.tasks[i].left = 0.0
+    _settle_in(s, i, READY, float(i))
+
+
+@inline
+def exhaustion(s: Kernel, i: int) -> float:
+    """Return when the actor's energy budget runs out at its current power."""
+    task = s.tasks[i]
+    if task.budget_j == inf:
+        return inf
+    spent_j, idle_s = 0.0, task.charged
+    for state in range(IDLE):
+        spent_j += s.accounts[i, state].joules
+        idle_s -= s.accounts[i, state].seconds
+    left_j = task.budget_j - spent_j - idle_s * s.accounts[i, IDLE].power_w
+    return task.charged + left_j / task.power_w if left_j > 0 else task.charged  # type: ignore[no-any-return]
+
+
+@inline
+def disarm(s: Kernel, i: int) -> None:
+    if s.tasks[i].timed:
+        s.tasks[i].timed = False
+        remove(s, TIMERS, i)
+
+
+@inline
+def arm(s: Kernel, i: int, change: float) -> None:
+    """Set the task's timer for its next change of rate, or the end of its energy if that is sooner."""
+    disarm(s, i)
+    due = min(change, exhaustion(s, i))
+    if due < inf:
+        s.tasks[i].timed = True
+        push(s, TIMERS, due, i)
+
+
+@inner
+def enter(s: Kernel, i: int) -> None:
+    """Start or resume the work of the current step, on the route and at the rate that its lane now gives."""
+    task, lane, now = s.tasks[i], lane_of(s, i), s.clock[0].now
+    if lane.route != task.route and lane.route != NONE:
+        s.routes[task.route].carried += task.left_at_entry - task.left
+        task.route, task.left_at_entry = lane.route, task.left
+    route, rate, change = s.routes[task.route], lane.cap, inf
+    if lane.trace != NONE:
+        rate, change = look_up(s, lane.trace, now)
+    arm(s, i, change)
+    shares = route.first_hop < route.last_hop and not (route.air and rate in (0.0, inf))
+    if task.left == 0 or lane.route == NONE or (rate == inf and not shares):
+        make_ready(s, i)
+    elif shares:
+        task.scale = rate if route.air else 1.0
+        task.cap = inf if route.air or route.limit < inf else rate
+        join(s, i)
+    else:
+        task.cap, task.since = rate, now
+        _settle_in(s, i, ALONE, now + task.left / rate)
+
+
+@inner
+def leave(s: Kernel, i: int) -> None:
+    """Take the task out of its home, with its `left` up to date."""
+    task = s.tasks[i]
+    if task.home < REAL_END or s.steps[task.pc].op == TURN:
+        remove(s, task.home, i)
+        if task.home == ALONE:
+            task.left = max(task.left - task.cap * (s.clock[0].now - task.since), 5e-324)
+    else:
+        take(s, i)
+        touch(s, task.route)
+
+
+@inline
+def power_up(s: Kernel, i: int) -> None:
+    task, clock = s.tasks[i], s.clock[0]
+    task.power_w, task.charged = s.accounts[i, s.steps[task.pc].state].power_w, clock.now
+    clock.draw_w += task.power_w - s.accounts[i, IDLE].power_w
+
+
+@inline
+def power_down(s: Kernel, i: int) -> None:
+    task, clock = s.tasks[i], s.clock[0]
+    account, seconds = s.accounts[i, s.steps[task.pc].state], clock.now - task.charged
+    account.seconds += seconds
+    account.joules += seconds * task.power_w
+    clock.draw_w -= task.power_w - s.accounts[i, IDLE].power_w
+
+
+@inline
+def _grant(s: Kernel, i: int) -> None:
+    task = s.tasks[i]
+    task.holding, s.routes[task.route].holder = task.route, i
+    make_ready(s, i)
+
+
+@inner
+def admit(s: Kernel) -> None:
+    """Put this instant's arrivals in their queues, in device order."""
+    clock = s.clock[0]
+    while s.heaps[ARRIVING].size:
+        i = first(s, ARRIVING)
+        remove(s, ARRIVING, i)
+        if s.routes[s.tasks[i].route].holder == NONE:
+            _grant(s, i)
+        else:
+            clock.tickets += 1
+            _settle_in(s, i, HEAPS_PER_ROUTE * s.tasks[i].route + REAL_END, clock.tickets)
+
+
+@inner
+def _pass_turn(s: Kernel, i: int) -> None:
+    task = s.tasks[i]
+    queue = HEAPS_PER_ROUTE * task.holding + REAL_END
+    s.routes[task.holding].holder = NONE
+    task.holding = NONE
+    if s.heaps[queue].size:
+        following = first(s, queue)
+        remove(s, queue, following)
+        _grant(s, following)
+
+
+@inner
+def _close(s: Kernel, i: int, finished: bool) -> None:
+    """Book the current step, of a task that has left its home."""
+    task, clock = s.tasks[i], s.clock[0]
+    step = s.steps[task.pc]
+    disarm(s, i)
+    power_down(s, i)
+    account = s.accounts[i, step.state]
+    account.amount += task.work - task.left
+    account.steps += finished
+    s.routes[task.route].carried += task.left_at_entry - task.left
+    if task.holding != NONE and not (finished and step.op == TURN):
+        _pass_turn(s, i)
+    if step.logged:
+        row = s.log[clock.logged]
+        clock.logged += 1
+        row.start_s, row.end_s, row.amount, row.finished = task.began, clock.now, task.work - task.left, finished
+        row.actor, row.round, row.kind, row.state = i, task.round, step.kind, step.state
+        row.samples = s.values[step.samples + step.samples_stride * i]
+
+
+@inline
+def _retire(s: Kernel, i: int, outcome: int) -> None:
+    task, clock = s.tasks[i], s.clock[0]
+    s.pending[task.job] -= 1
+    if s.pending[task.job] == 0:
+        s.done[clock.done] = task.job
+        clock.done += 1
+    task.job, task.outcome, task.ended = NONE, outcome, clock.now
+    clock.live -= 1
+    if clock.live == 0:
+        clock.draw_w = 0.0  # clear the rounding
+
+
+@inline
+def _seek_work(s: Kernel, i: int) -> bool:
+    """Follow loops and skips to the next step that the actor must take. Return False at the program's end."""
+    task = s.tasks[i]
+    while True:
+        step = s.steps[task.pc]
+        if step.op == END:
+            return False
+        if step.op == LOOP:
+            s.counters[i, step.depth] = s.values[step.work + step.work_stride * i]
+            task.pc += 1 if s.counters[i, step.depth] else step.jump
+        elif step.op == AGAIN:
+            s.counters[i, step.depth] -= 1
+            task.pc += step.jump if s.counters[i, step.depth] else 1
+        elif lane_of(s, i).route == NONE:
+            task.pc += 1
+        else:
+            return True
+
+
+@inner
+def begin(s: Kernel, i: int) -> None:
+    if not _seek_work(s, i):
+        _retire(s, i, DONE)
+        return
+    task, lane, now = s.tasks[i], lane_of(s, i), s.clock[0].now
+    step = s.steps[task.pc]
+    task.work = task.left = task.left_at_entry = s.values[step.work + step.work_stride * i]
+    task.route, task.began = lane.route, now
+    power_up(s, i)
+    if step.op == TURN:
+        arm(s, i, inf)
+        _settle_in(s, i, ARRIVING, float(i))
+    elif lane.delay_s > 0:
+        arm(s, i, inf)
+        _settle_in(s, i, DELAYED, now + lane.delay_s)
+    else:
+        enter(s, i)
+
+
+@inline
+def step_on(s: Kernel, i: int) -> None:
+    """End the step of a ready task, and begin its next."""
+    remove(s, READY, i)
+    _close(s, i, True)
+    s.tasks[i].pc += 1
+    begin(s, i)
+
+
+@inner
+def stop(s: Kernel, i: int, outcome: int) -> None:
+    leave(s, i)
+    _close(s, i, outcome == DONE)
+    _retire(s, i, outcome)
+
+
+@inner
+def reenter(s: Kernel, i: int) -> None:
+    """Apply a change of rate, route or budget to the step in progress."""
+    task = s.tasks[i]
+    if task.home in (DELAYED, READY) or s.steps[task.pc].op == TURN:
+        arm(s, i, inf)
+    else:
+        leave(s, i)
+        enter(s, i)

@@ -1,0 +1,1 @@
+"""Protocols, as SimPy processes."""

@@ -1,0 +1,81 @@
+"""What the split game sees: the costs at each cut, and what a bit or an operation costs each client."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...core.arrays import Floats, time_for
+from ...core.units import Kind, Measure
+from ...games.split.costs import PAPER_FULL_FLOP, Clients, Load, Tariff, paper_load
+from ...games.split.game import SplitGame
+from ..program import State
+from ..workload import SplitCosts
+
+if TYPE_CHECKING:
+    from ..setup import Setup
+    from ..system import System
+
+
+def _on_paper(setup: "Setup") -> bool:
+    return isinstance(setup.game, SplitGame) and setup.game.costs == "paper"
+
+
+def costs_at(setup: "Setup", cut: int | None) -> SplitCosts:
+    """Return the costs that both the game and the timeline use."""
+    if not (cut and _on_paper(setup)):
+        return setup.workload.split_at(cut)
+    load = paper_load(cut)
+    regressions = {
+        "client_size_bits": load.client_bits,
+        # The paper gives the sum. A backward pass is about twice a forward one.
+        "client_forward": Measure(load.client_work / 3, Kind.FLOP),
+        "client_backward": Measure(load.client_work * 2 / 3, Kind.FLOP),
+        "server_work": Measure(max(load.full_work - load.client_work, 0.0), Kind.FLOP),
+        "activation_per_batch_bits": load.activations.per_batch,
+        "gradient_per_batch_bits": load.gradients.per_batch,
+    }
+    return setup.workload.split_at(cut, SplitCosts().model_copy(update=regressions))
+
+
+def load_at(setup: "Setup", cut: int) -> Load:
+    costs = costs_at(setup, cut)
+    assert costs.client_size_bits is not None
+    assert costs.client_forward and costs.client_backward and costs.server_work
+    client_work = costs.client_forward.value + costs.client_backward.value
+    # At the last cut the paper's regression passes the paper's total, which a sum could not show.
+    full_work = PAPER_FULL_FLOP if _on_paper(setup) else client_work + costs.server_work.value
+    return Load(cut, client_work, full_work, costs.client_size_bits, *costs.traffic())
+
+
+def clients_seen_by_game(system: "System", main_server: str, fed_server: str) -> Clients:
+    """Each client reckons with the rates it would have alone, and on a radio with an equal share of its cell."""
+    fleet, setup = system.fleet, system.setup
+    assert setup.protocol
+    work_kind = next(iter(setup.protocol.device_work(setup)))
+    uplink_bps = fleet.uplink.mean_bps.copy()
+    if (radios := np.flatnonzero(fleet.has_radio & (fleet.samples > 0))).size:
+        cells = fleet.nodes[radios]
+        band_hz, sharers = system.bands_hz()[cells], np.bincount(cells)[cells]
+        received_w = system.received_w(radios, cells)
+        if system.radio.sharing == "frequency":
+            uplink_bps[radios] = system.radio.rate_bps(received_w, band_hz / sharers)
+        else:
+            uplink_bps[radios] = system.radio.rate_bps(received_w, band_hz) / sharers
+
+    def tariffs(server: str) -> tuple[Tariff, Tariff]:
+        path_bps, path_s = np.empty(fleet.count), np.empty(fleet.count)
+        for at, path in system.paths(fleet.nodes, np.full(fleet.count, system.topology.index[server])):
+            path_bps[at], path_s[at] = system.topology.narrowest_bps(path), path.latency_s
+        wired = ~fleet.has_radio  # a radio stops sending when its base station has the data
+        up_bps = np.where(wired | (path_bps == 0), np.minimum(uplink_bps, path_bps), uplink_bps)
+        up = _tariff(fleet.power_w(State.TRANSMIT), up_bps, fleet.latency_s + path_s * wired)
+        down_bps = np.minimum(fleet.downlink.mean_bps, path_bps)
+        return up, _tariff(fleet.power_w(State.RECEIVE), down_bps, fleet.latency_s + path_s)
+
+    compute = _tariff(fleet.power_w(State.COMPUTE), fleet.speed(work_kind), np.zeros(fleet.count))
+    samples = fleet.samples.astype(np.float64)
+    return Clients(samples, fleet.reward_value_j, compute, *tariffs(main_server), *tariffs(fed_server))
+
+
+def _tariff(power_w: Floats, rate: Floats, latency_s: Floats) -> Tariff:
+    return Tariff(np.where(rate > 0, time_for(power_w, rate), np.inf), power_w * latency_s)

@@ -1,0 +1,36 @@
+"""Who takes part in a round."""
+
+from abc import abstractmethod
+
+import numpy as np
+from pydantic import Field
+
+from ..core.arrays import Ints
+from ..core.params import Params, Registry
+from ..core.readers import Count
+from ..core.streams import Streams
+
+
+class Selector(Params):
+    kind: str
+    count: Count = Field(description="How many devices take part in each round.")
+
+    @abstractmethod
+    def choose(self, candidates: Ints, streams: Streams, round_: int) -> Ints:
+        """Return some of the candidates, in device order. `streams` has one stream for each candidate."""
+
+
+SELECTORS = Registry[Selector]()
+
+
+@SELECTORS.register
+class RandomSelector(Selector):
+    """A uniformly random set, drawn afresh each round."""
+
+    kind: str = "random"
+
+    def choose(self, candidates: Ints, streams: Streams, round_: int) -> Ints:
+        if self.count >= len(candidates):
+            return candidates
+        lots = streams.named("selection").at(round_).keys
+        return np.sort(candidates[np.argpartition(lots, self.count)[: self.count]])

@@ -1,0 +1,142 @@
+"""A SimPy environment whose clock also moves the sharing kernel."""
+
+from collections.abc import Callable, Generator
+from heapq import heappush
+from typing import Any, TypeVar
+
+import numpy as np
+import simpy
+from simpy.events import URGENT, Event, EventPriority
+
+from ..core.arrays import Floats, Ints
+from ..core.errors import StuckError
+from .kernel.assembler import Program
+from .kernel.engine import Engine
+from .kernel.loop import JOBS_DONE, PAUSED, STALLED
+from .program import Cohort, Deadline, Outcome, Step
+
+DONE, FAILED = int(Outcome.DONE), int(Outcome.FAILED)
+T = TypeVar("T")
+Process = Generator[Event, Any, T]
+
+# Within an instant, alarms ring last: after every completion, and after all that those set off.
+_ALARM = EventPriority(2)
+# A run crawls if no step has ended for this many rate changes and instants, and the next is this many instants away.
+_QUIET_CHANGES, _QUIET_INSTANTS, _HOPELESS_INSTANTS = 2e6, 2e3, 5e7
+
+
+class Job(Event):
+    """Fires when every actor has left its program, whether by finishing or not."""
+
+    def __init__(self, simulation: "Simulation", program: Program, actors: Ints) -> None:
+        super().__init__(simulation)
+        self.program, self.actors = program, actors
+
+
+class Simulation(simpy.Environment):
+    """Processes submit programs and wait for their jobs. `explain` words the error when nothing can go on."""
+
+    def __init__(self, record: bool = False) -> None:
+        super().__init__(0.0)
+        self.engine = Engine(record)
+        self.explain: Callable[[Ints, bool], str] = lambda actors, crawling: f"actors {actors.tolist()} are stuck"
+        self._jobs: dict[int, Job] = {}
+        self._spare_jobs: list[int] = []
+        self._ticks = 0
+        self._snapshot: tuple[float, float, Floats] | None = None
+
+    def submit(self, program: Program, actors: Ints, round_: int = 0) -> Job:
+        job = Job(self, program, actors)
+        if len(actors):
+            number = self._spare_jobs.pop() if self._spare_jobs else len(self._jobs)
+            self.engine.arrays.grow(number + 1, "pending", "done")
+            self.engine.submit(program, actors, number, round_)
+            self._jobs[number] = job
+        else:
+            job.succeed()
+        return job
+
+    def alarm(self, time_s: float) -> Event:
+        """Return an event at exactly this time, or now if it has passed. `now + (t - now)` need not equal t."""
+        return self._event_at(time_s, _ALARM)
+
+    def tick(self, time_s: float) -> Process[None]:
+        """Wait for a time, in a background process, whose waiting is no sign that the run can still end."""
+        self._ticks += 1
+        yield self._event_at(time_s, URGENT)
+        self._ticks -= 1
+
+    def run_cohort(
+        self, program: Program, actors: Ints, round_: int = 0, deadline: Deadline | None = None
+    ) -> Process[Cohort]:
+        """Take the actors through a program, and return what became of each."""
+        job, late = self.submit(program, actors, round_), actors[:0]
+        if deadline:
+            yield job | self.alarm(deadline.time_s)
+            while not job.triggered and self.engine.hasten(actors, deadline.grace_s):
+                self._settle()
+            if not job.triggered:
+                late = actors[self.engine.tasks["outcome"][actors] == Outcome.UNFINISHED]
+                if not deadline.wait:
+                    self.engine.cancel(late, Outcome.LATE)
+        yield job
+        outcomes = self.engine.tasks["outcome"][actors]
+        return Cohort(done=actors[outcomes == DONE], late=late, failed=actors[outcomes == FAILED])
+
+    def stop_all(self) -> None:
+        """End the run: steps in progress count up to now."""
+        self.engine.cancel(self.engine.busy(), Outcome.UNFINISHED)
+
+    def step_of(self, actor: int) -> Step:
+        task = self.engine.tasks[actor]
+        return self._jobs[task["job"]].program.step_at(task["pc"])
+
+    def step(self) -> None:
+        queue = self._queue
+        while not queue or queue[0][0] > self._now or queue[0][1] == _ALARM:
+            if self._advance(self.peek(), patient=len(queue) > self._ticks) != JOBS_DONE:
+                if not queue:
+                    return super().step()
+                if queue[0][0] <= self._now:
+                    break
+        return super().step()
+
+    def _event_at(self, time_s: float, priority: EventPriority) -> Event:
+        event = Event(self)
+        event._ok, event._value = True, None
+        heappush(self._queue, (max(time_s, self.now), priority, next(self._eid), event))
+        return event
+
+    def _settle(self) -> None:
+        while self._advance(self.now, patient=True) == JOBS_DONE:
+            pass
+
+    def _advance(self, until_s: float, patient: bool) -> int:
+        reason = PAUSED
+        while reason == PAUSED:
+            reason, self._now, numbers = self.engine.advance(until_s, patient)
+            if reason != JOBS_DONE and not patient:
+                self._check_progress(reason)
+        for number in numbers:
+            job = self._jobs.pop(number)
+            self._spare_jobs.append(number)
+            job._ok, job._value = True, None
+            self.schedule(job, URGENT)
+        return reason
+
+    def _check_progress(self, reason: int) -> None:
+        engine = self.engine
+        if reason == STALLED and (self._jobs or self._queue):
+            raise StuckError(self.explain(engine.busy(), False))
+        instants, changes = engine.quiet
+        if changes < _QUIET_CHANGES / 4 or instants < _QUIET_INSTANTS / 4:
+            self._snapshot = None
+        elif self._snapshot is None or (changes >= max(_QUIET_CHANGES, 2 * self._snapshot[1])):
+            busy = engine.busy()
+            engine.refresh(busy)
+            left = engine.tasks["left"][busy]
+            if self._snapshot is not None and instants >= _QUIET_INSTANTS and len(left) == len(self._snapshot[2]):
+                per_instant = (self._snapshot[2] - left) / (instants - self._snapshot[0])
+                if np.all(per_instant * _HOPELESS_INSTANTS <= left) and not engine.anyone_delayed:
+                    raise StuckError(self.explain(busy, True))
+            self._snapshot = instants, changes, left

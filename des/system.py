@@ -1,0 +1,70 @@
+"""Everything about a run that is known before the clock starts."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import networkx as nx
+import numpy as np
+
+from ..channels.radio import Radio
+from ..core.arrays import Floats, Ints, groups
+from ..core.streams import Streams
+from .fleet import Fleet, device_name
+from .topology import Path, Topology
+
+if TYPE_CHECKING:
+    from .setup import Setup
+
+
+class System:
+    """A setup with its random values drawn."""
+
+    def __init__(self, setup: "Setup") -> None:
+        self.setup, self.workload = setup, setup.workload
+        self.node_streams = Streams.seeded(setup.seed).named("node")
+        self.topology = Topology(setup.network, self.node_streams)
+        self.fleet = Fleet(setup.devices, self.topology, setup.seed)
+
+    @property
+    def radio(self) -> Radio:
+        assert self.setup.radio
+        return self.setup.radio
+
+    def paths(self, sources: Ints, targets: Ints) -> Iterator[tuple[Ints, Path]]:
+        """Yield each distinct path between pairs of nodes, with the pairs that take it."""
+        for target, pairs in groups(targets):
+            by_source = list(groups(sources[pairs]))
+            paths = self.topology.paths([source for source, _ in by_source], target)
+            for (_, at), path in zip(by_source, paths, strict=True):
+                yield pairs[at], path
+
+    def radio_links(self, devices: Ints, cells: Ints) -> tuple[Floats, Streams]:
+        """Return the mean gain and the random stream of each link. Devices and cells broadcast against each other."""
+        offsets_m = self.fleet.positions_m[devices] - self.topology.positions_m[cells]
+        links = self.fleet.streams[devices].paired(self.node_streams.each_named(self.topology.names)[cells])
+        return self.radio.mean_gains(np.hypot(offsets_m[..., 0], offsets_m[..., 1]), links), links
+
+    def received_w(self, devices: Ints, cells: Ints, block: int = 0) -> Floats:
+        """Return the power that each cell receives from each device, in one block of fading."""
+        gains = self.radio.faded(*self.radio_links(devices, cells), np.array(block))
+        return self.fleet.radio_power_w[devices] * gains
+
+    def bands_hz(self) -> Floats:
+        return np.array([node.bandwidth_hz or 0.0 for node in self.topology.nodes])
+
+    def graph(self, nodes: Ints) -> "nx.Graph[str]":
+        """Return the whole network, with each device joined to its entry of `nodes`, or to nothing where that is -1."""
+        topology, fleet = self.topology, self.fleet
+        graph: nx.Graph[str] = nx.Graph()
+        graph.add_nodes_from((n, {"position_m": p}) for n, p in zip(topology.names, topology.positions_m, strict=True))
+        for link, rate_bps in zip(topology.network.links, topology.mean_rates_bps, strict=True):
+            graph.add_edge(*link.between, rate_bps=rate_bps, latency_s=link.latency_s)
+        members = ((name, index) for name, group in fleet.groups.items() for index in range(group.count))
+        for device, (group, index) in enumerate(members):
+            name = device_name(group, index)
+            graph.add_node(name, group=group, position_m=fleet.positions_m[device])
+            if nodes[device] >= 0:
+                uplink_bps = None if fleet.has_radio[device] else fleet.uplink.mean_bps[device]
+                rates = {"uplink_bps": uplink_bps, "downlink_bps": fleet.downlink.mean_bps[device]}
+                graph.add_edge(name, topology.names[nodes[device]], latency_s=fleet.latency_s[device], **rates)
+        return graph

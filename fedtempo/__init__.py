@@ -1,0 +1,45 @@
+"""fedtempo: time, joules and accuracy of federated learning on a simulated network.
+
+>>> import fedtempo
+>>> result = fedtempo.run(fedtempo.load("fedavg-campus", {"protocol.rounds": 2}))
+>>> result.rounds["round"].tolist()
+[1, 2]
+"""
+
+import importlib
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+# Inside a checkout this folder hides the installed one, which holds the subpackages.
+__path__ = pkgutil.extend_path(__path__, __name__)
+
+if TYPE_CHECKING:
+    from .core.errors import FedtempoError, ScenarioError, StuckError
+    from .scenarios.loader import load
+    from .scenarios.schema import Scenario
+    from .studies.result import Result
+    from .studies.runs import run, solve
+
+__all__ = ["FedtempoError", "Result", "Scenario", "ScenarioError", "StuckError", "load", "run", "solve"]
+
+# Imported on first use, so that `fedtempo --help` is instant.
+_HOMES = {
+    "FedtempoError": "core.errors",
+    "Result": "studies.result",
+    "Scenario": "scenarios.schema",
+    "ScenarioError": "core.errors",
+    "StuckError": "core.errors",
+    "load": "scenarios.loader",
+    "run": "studies.runs",
+    "solve": "studies.runs",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fedtempo' has no attribute {name!r}")
+    return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Equilibria and allocations: arrays in, a frozen decision out."""

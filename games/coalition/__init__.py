@@ -1,0 +1,1 @@
+"""The two-level game of hierarchical federated learning: coalitions, bandwidth and prices."""

@@ -1,0 +1,93 @@
+"""A client's energy as a line in its contribution: eqs. 3 to 10 of the split paper."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.arrays import Bools, Floats
+from ...core.batching import Batching
+
+PAPER_FULL_FLOP = 4.3e9
+PAPER_CUTS = range(1, 13)
+
+
+class Payload(NamedTuple):
+    """The bits of one mini-batch's transfer are `per_batch + per_sample * samples`."""
+
+    per_sample: float
+    per_batch: float
+
+
+@dataclass(frozen=True)
+class Load:
+    """What a model costs at one cut. Work is per sample, forward and backward."""
+
+    cut: int
+    client_work: float
+    full_work: float
+    client_bits: float
+    activations: Payload
+    gradients: Payload
+
+    @property
+    def offloaded(self) -> float:
+        return self.client_work / self.full_work if self.full_work else 0.0
+
+
+def paper_load(cut: int) -> Load:
+    """Return the paper's costs: the regressions of its Table II, and the sizes of its Table I."""
+    smashed = Payload(per_sample=0.0, per_batch=24.5e6)
+    return Load(
+        cut, 0.3779e9 * cut - 0.212e9, PAPER_FULL_FLOP, 32 * 0.1098e6 * math.exp(0.4711 * cut), smashed, smashed
+    )
+
+
+@dataclass(frozen=True)
+class Tariff:
+    """What each client spends on a bit or an operation, infinite if it cannot, and on each transfer's latency."""
+
+    per_unit_j: Floats
+    each_j: Floats
+
+    def of(self, amount: float) -> Floats:
+        return self.per_unit_j * amount if amount else np.zeros_like(self.per_unit_j)
+
+
+@dataclass(frozen=True)
+class Clients:
+    samples: Floats
+    reward_value_j: Floats
+    compute: Tariff
+    to_main: Tariff
+    from_main: Tariff
+    to_fed: Tariff
+    from_fed: Tariff
+
+
+@dataclass(frozen=True)
+class EnergyLine:
+    """A whole run costs a client `per_sample_j * d + fixed_j`: H and I of eq. 10. Zero for one that is not `able`."""
+
+    per_sample_j: Floats
+    fixed_j: Floats
+    able: Bools
+
+
+def energy_line(clients: Clients, load: Load, rounds: int, batching: Batching) -> EnergyLine:
+    """With a fixed number of batches their overhead is fixed, as in the paper. With a fixed size it follows the data.
+
+    Leaves out idle power and contention.
+    """
+    up, down = clients.to_main, clients.from_main
+    sample_j = clients.compute.of(load.client_work)
+    sample_j = sample_j + up.of(load.activations.per_sample) + down.of(load.gradients.per_sample)
+    batch_j = up.of(load.activations.per_batch) + down.of(load.gradients.per_batch) + up.each_j + down.each_j
+    round_j = sum(tariff.of(load.client_bits) + tariff.each_j for tariff in (clients.to_fed, clients.from_fed))
+    if batching.size:
+        sample_j = sample_j + batch_j / batching.size
+    elif batching.count:
+        round_j = round_j + batching.epochs * batching.count * batch_j
+    able = np.isfinite(sample_j + round_j)
+    return EnergyLine(np.where(able, rounds * batching.epochs * sample_j, 0), np.where(able, rounds * round_j, 0), able)

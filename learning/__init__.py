@@ -1,0 +1,1 @@
+"""Models, data and training. The only folder that imports torch."""

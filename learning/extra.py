@@ -1,0 +1,15 @@
+"""The packages that only training needs."""
+
+from importlib.util import find_spec
+
+from ..core.errors import FedtempoError
+
+
+def require(purpose: str, *modules: str) -> None:
+    """Raise an error that says what to install, if a module is missing."""
+    for module in modules:
+        if find_spec(module) is None:
+            raise FedtempoError(
+                f"{purpose} needs `{module}`, which comes with the `learn` extra. "
+                'In a clone of fedtempo, run: pip install ".[learn]"'
+            )

@@ -1,0 +1,1 @@
+"""The scenario schema, its loader and checks, and the bundled scenarios."""

@@ -1,0 +1,65 @@
+"""Wires a checked scenario to what runs it: counted costs, and a trainer."""
+
+from typing import TYPE_CHECKING
+
+from ..core.units import Kind, Measure
+from ..des.system import System
+from ..des.workload import SplitCosts
+from ..learning.extra import require
+from .schema import Scenario
+
+if TYPE_CHECKING:
+    from ..learning.counting import BlockCosts
+    from ..learning.trainer import TorchTrainer
+
+
+def resolve(scenario: Scenario) -> Scenario:
+    """Return the scenario with the costs that it leaves out counted from its model."""
+    protocol, workload = scenario.protocol, scenario.workload
+    if not (protocol and scenario.learning and protocol.costs_left_out(scenario)):
+        return scenario
+    require("Counting the costs that `workload` leaves out", "torch")
+    from ..learning.counting import count_blocks
+
+    blocks = count_blocks(scenario.learning)
+    if cuts := protocol.cuts(scenario):
+        given = workload.cuts or {}
+        counted = {cut: given.get(cut, SplitCosts()).over(_costs_at(blocks, cut)) for cut in cuts}
+        workload = workload.model_copy(update={"cuts": given | counted})
+    else:
+        whole = {"model_size_bits": _size_bits(blocks), "work_per_sample": _work(blocks)}
+        workload = workload.model_copy(update={k: v for k, v in whole.items() if getattr(workload, k) is None})
+    return scenario.model_copy(update={"workload": workload})
+
+
+def _size_bits(blocks: "list[BlockCosts]") -> float:
+    return float(sum(block.size_bits for block in blocks))
+
+
+def _work(blocks: "list[BlockCosts]", forward: bool = True, backward: bool = True) -> Measure:
+    return Measure(float(sum(b.forward_flop * forward + b.backward_flop * backward for b in blocks)), Kind.FLOP)
+
+
+def _costs_at(blocks: "list[BlockCosts]", cut: int) -> SplitCosts:
+    client, smashed_bits = blocks[:cut], float(blocks[cut - 1].output_bits)
+    costs = {
+        "client_size_bits": _size_bits(client),
+        "client_forward": _work(client, backward=False),
+        "client_backward": _work(client, forward=False),
+        "server_work": _work(blocks[cut:]),
+        "activation_size_bits": smashed_bits,
+        "gradient_size_bits": smashed_bits,
+    }
+    return SplitCosts().model_copy(update=costs)
+
+
+def make_trainer(scenario: Scenario, system: System) -> "TorchTrainer | None":
+    if not (scenario.learning and scenario.protocol):
+        return None
+    require("Training", "torch")
+    from ..learning.trainer import TorchTrainer
+
+    fleet, batching = system.fleet, scenario.workload.batching
+    return TorchTrainer(
+        scenario.learning, batching, fleet.samples, fleet.streams, scenario.seed, scenario.protocol.rounds
+    )

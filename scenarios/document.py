@@ -1,0 +1,99 @@
+"""YAML text to plain data and back, within limits."""
+
+import io
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError, events
+from ruamel.yaml.error import MarkedYAMLError
+
+from ..core.errors import Key, Mistake, ScenarioError, printable
+
+DEEPEST, MOST_VALUES = 32, 20_000_000
+_SYNTAX_REMEDY = "check the indentation (spaces, not tabs), brackets and quotes, and put a space after each colon"
+
+
+def parse(text: str, file: str) -> tuple[Any, Any, list[Mistake]]:
+    """Return the data, its node tree, and a mistake for each key that is given twice."""
+    yaml = YAML(typ="safe")
+    yaml.allow_duplicate_keys = True
+    try:
+        _check_size(text, file)
+        root = yaml.compose(text)
+        repeated = _repeated_keys(root, (), file, set()) if root else []
+        return root and _unshared(yaml.constructor.construct_document(root)), root, repeated
+    except MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        began = f", {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
+        message = printable(f"not valid YAML: {error.problem}{began}; {_SYNTAX_REMEDY}")
+        raise ScenarioError([Mistake((), message, f"{file}:{mark.line + 1}")]) from None
+    except ScenarioError:
+        raise
+    except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:  # the constructor's, for odd scalars
+        raise ScenarioError([Mistake((), printable(f"not valid YAML: {str(error)[:200]}"), file)]) from None
+
+
+def _check_size(text: str, file: str) -> None:
+    """Refuse deep nesting, and aliases that multiply, before anything is built from them."""
+    anchored: dict[str, tuple[int, int]] = {}  # each anchor's number of values, and its depth
+    opened: list[tuple[str, int, int]] = []
+    values = deepest = 0
+    for event in YAML(typ="safe").parse(text):
+        if isinstance(event, events.CollectionStartEvent):
+            opened.append((event.anchor, values, deepest))
+            anchored[event.anchor], deepest = (MOST_VALUES, 0), len(opened)  # an alias inside its own anchor is endless
+        elif isinstance(event, events.CollectionEndEvent):
+            anchor, before, outer = opened.pop()
+            anchored[anchor], deepest = (values - before, deepest - len(opened)), max(deepest, outer)
+        elif isinstance(event, events.AliasEvent):
+            size, depth = anchored.get(event.anchor, (1, 0))
+            values, deepest = values + size, max(deepest, len(opened) + depth)
+        values += 1
+        if deepest > DEEPEST or values > MOST_VALUES:
+            limits = (
+                f"a scenario may nest {DEEPEST} deep and hold {MOST_VALUES:,} values, aliases included; simplify it"
+            )
+            raise ScenarioError([Mistake((), limits, f"{file}:{event.start_mark.line + 1}")])
+
+
+def _repeated_keys(node: Any, key: Key, file: str, visited: set[int]) -> list[Mistake]:
+    if node.id == "scalar" or id(node) in visited:
+        return []
+    visited.add(id(node))
+    if node.id == "sequence":
+        nested = (each for each in enumerate(node.value) if each[1].id != "scalar")
+        return [m for index, child in nested for m in _repeated_keys(child, (*key, index), file, visited)]
+    mistakes, first_line = [], {}
+    for name, child in node.value:
+        line, text = name.start_mark.line + 1, printable(str(name.value))
+        if text in first_line:
+            message = f"is also given on line {first_line[text]}; keep one"
+            mistakes.append(Mistake((*key, text), message, f"{file}:{line}"))
+        first_line.setdefault(text, line)
+        mistakes += _repeated_keys(child, (*key, text), file, visited)
+    return mistakes
+
+
+def _unshared(data: Any) -> Any:
+    """Return a copy in which no list or mapping stands twice, so that an override changes one place only."""
+    if isinstance(data, str):
+        return data
+    if isinstance(data, dict):
+        return {key: _unshared(value) for key, value in data.items()}
+    if isinstance(data, list | tuple | range):
+        return [_unshared(item) for item in data]
+    return data.tolist() if hasattr(data, "tolist") else data  # NumPy's arrays and numbers
+
+
+def from_python(data: Any) -> Any:
+    """Return what a program passed as plain data of its own."""
+    try:
+        return _unshared(data)
+    except RecursionError:
+        raise ScenarioError([Mistake((), "the scenario contains itself, or nests too deeply")]) from None
+
+
+def dump(data: Any) -> str:
+    yaml, text = YAML(typ="safe"), io.StringIO()
+    yaml.width, yaml.sort_base_mapping_type_on_output = 120, False  # type: ignore[assignment]
+    yaml.dump(_unshared(data), text)
+    return text.getvalue()

@@ -1,0 +1,135 @@
+"""The results of one run."""
+
+import json
+import math
+import platform
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..games.base import Decision
+from ..scenarios import document
+from ..scenarios.schema import FORMAT, Scenario
+from . import tables
+from .folder import filling
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
+    from torch import nn
+
+    from ..des.timeline import Timeline
+    from ..learning.trainer import TorchTrainer
+
+_LIBRARIES = ("numpy", "numba", "simpy", "networkx", "torch")
+
+
+def _frame(name: str, about: str) -> "cached_property[pd.DataFrame]":
+    def table(result: "Result") -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(result.columns(name))
+
+    table.__doc__ = about
+    return cached_property(table)
+
+
+@dataclass(repr=False)
+class Result:
+    """`scenario` is resolved: it holds the counted costs, and runs again to the same tables."""
+
+    scenario: Scenario
+    summary: dict[str, Any]
+    decisions: dict[str, Any] | None
+    model: "nn.Module | None"
+    timeline: "Timeline"
+    _scores: tables.Columns = field(default_factory=dict)
+    _provenance: dict[str, Any] = field(default_factory=dict)
+
+    rounds = _frame("rounds", "One row a round.")
+    devices = _frame("devices", "One row a device, in file order.")
+    aggregations = _frame("aggregations", "One row an aggregation, at an edge or at the server.")
+    links = _frame("links", "One row for each direction of each link.")
+    servers = _frame("servers", "One row for each node with a speed or a power.")
+    traffic = _frame("traffic", "One row for each background flow, in file order.")
+
+    @staticmethod
+    def of(
+        scenario: Scenario,
+        timeline: "Timeline",
+        decision: Decision | None,
+        trainer: "TorchTrainer | None",
+        wall_s: float,
+    ) -> "Result":
+        summary = {"format": FORMAT, "name": scenario.name, "seed": scenario.seed} | tables.summary(timeline)
+        result = Result(scenario, summary, None, None, timeline, _provenance={"wall_s": wall_s})
+        if trainer:
+            last = trainer.scores[-1]._asdict()
+            summary |= {name: value for name, value in last.items() if math.isfinite(value)}
+            result.model, result._scores = (
+                trainer.final_model(),
+                dict(zip(last, np.array(trainer.scores).T, strict=True)),
+            )
+            result._provenance["trained_on"] = trainer.device.type
+        if decision:
+            report = decision.report()
+            summary |= {name: value for name, value in report.items() if not isinstance(value, list)}
+            result.decisions = report | {"history": decision.history()}
+        return result
+
+    def columns(self, table: str) -> tables.Columns:
+        """Return a table as a dict of arrays."""
+        return tables.TABLES[table](self.timeline) | (self._scores if table == "rounds" else {})
+
+    @cached_property
+    def events(self) -> "pd.DataFrame | None":
+        """One row a step; None with `record: totals`."""
+        import pyarrow as pa
+
+        from .events import event_parts
+
+        return None if self.timeline.steps is None else pa.concat_tables(event_parts(self.timeline)).to_pandas()
+
+    def graph(self) -> "nx.Graph[str]":
+        """Return the whole network, devices included."""
+        return self.timeline.system.graph(self.timeline.nodes)
+
+    def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write the results into a new or empty folder. With `overwrite`, an earlier run's results are replaced."""
+        from .writers import write_csv, write_events
+
+        texts: dict[str, Callable[[], str]] = {
+            "scenario.yaml": lambda: document.dump(self.scenario.plain()),
+            "summary.json": lambda: as_json(self.summary),
+            "provenance.json": lambda: as_json(self._provenance | _versions()),
+        }
+        if self.decisions:
+            texts["decisions.json"] = lambda: as_json(self.decisions)
+        with filling(Path(folder), overwrite) as scratch:
+            for name, text in texts.items():
+                (scratch / name).write_text(text(), "utf-8")
+            for name in tables.TABLES:
+                write_csv(self.columns(name), scratch / f"{name}.csv")
+            if self.timeline.steps is not None:
+                write_events(self.timeline, scratch / "events.parquet")
+        return Path(folder)
+
+    def __repr__(self) -> str:
+        shown = (name for name in ("name", "seed", "duration_s", "energy_j", "accuracy") if name in self.summary)
+        return f"Result({', '.join(f'{name}={self.summary[name]!r}' for name in shown)})"
+
+
+def as_json(data: Any) -> str:
+    return json.dumps(data, indent=2, allow_nan=False) + "\n"
+
+
+def _versions() -> dict[str, Any]:
+    used = ["fedtempo", *(name for name in _LIBRARIES if name in sys.modules)]
+    return {"python": platform.python_version(), "platform": platform.platform(), **{n: version(n) for n in used}}

@@ -1,0 +1,63 @@
+"""Solving and running one scenario."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from ..core.errors import ScenarioError, refusal
+from ..des.system import System
+from ..scenarios.builder import make_trainer, resolve
+from ..scenarios.loader import ScenarioLike, load
+from ..scenarios.schema import Scenario
+from .result import Result
+
+Progress = Callable[[int, int], None]
+
+
+@contextmanager
+def _placing_mistakes(scenario: Scenario) -> Iterator[None]:
+    try:
+        yield
+    except ScenarioError as error:
+        raise scenario.source.placed(error.mistakes) from None
+
+
+def solve(scenario: ScenarioLike) -> dict[str, Any]:
+    """Return the decisions of the scenario's game, without playing the timeline.
+
+    >>> solve("sfl-incentives")["cut"]
+    3
+    """
+    scenario = load(scenario)
+    with _placing_mistakes(scenario):
+        decision = scenario.protocol.decide(System(resolve(scenario))) if scenario.protocol and scenario.game else None
+        if decision is None:
+            raise refusal(("game",), "missing, so there is nothing to solve; add a game, or use `fedtempo run`")
+    return decision.report()
+
+
+def run(scenario: ScenarioLike, *, learning: bool = True, progress: Progress | None = None) -> Result:
+    """Decide, play and train. Nothing is written until `Result.save`.
+
+    With `learning=False` nothing is trained, though costs are still counted from the model. `progress` is called after
+    each round with its number and the total. Raises a StuckError if the run cannot finish.
+    """
+    from ..des.timeline import play  # numba is slow to import, and `solve` may not need it
+
+    started_s, scenario = time.perf_counter(), load(scenario)
+    with _placing_mistakes(scenario):
+        scenario = resolve(scenario)
+        if not learning:
+            scenario = scenario.model_copy(update={"learning": None})
+        system, protocol = System(scenario), scenario.protocol
+        decision = protocol.decide(system) if protocol else None
+        trainer = make_trainer(scenario, system)
+        on_round = partial(_report, progress, protocol.rounds) if progress and protocol else None
+        timeline = play(system, decision, scenario.record == "events", trainer, on_round)
+    return Result.of(scenario, timeline, decision, trainer, wall_s=time.perf_counter() - started_s)
+
+
+def _report(progress: Progress, total: int, done: int) -> None:
+    progress(done, total)
