@@ -14,7 +14,8 @@ def _record(floats: str, ints: str) -> np.dtype[np.void]:
 
 # Everything that is the same for all edges. The paper's symbols: T, s, B, lambda, G, beta, a / L and b.
 TERMS = _record(
-    floats="interval_s model_mbit total_mhz loss_weight base_quality cloud_weight cloud_scale cloud_offset least_overhead_s",
+    floats="interval_s model_mbit total_mhz least_overhead_s "
+    "loss_weight base_quality cloud_weight cloud_scale cloud_offset",
     ints="rule participation",
 )
 DEVICE = _record(floats="speed overhead_s", ints="edge")
