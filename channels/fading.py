@@ -3,10 +3,8 @@
 from abc import abstractmethod
 from typing import Annotated, Literal
 
-from pydantic import Field
-
 from ..core.arrays import Floats, Ints
-from ..core.params import Params, Registry
+from ..core.params import Params, Registry, setting
 from ..core.readers import Quantity, Word
 from ..core.streams import Streams
 from ..core.units import Kind
@@ -17,8 +15,8 @@ COHERENCE = Word("run", "round", otherwise=Quantity(Kind.TIME, least=SHORTEST_ST
 
 class Fading(Params):
     kind: str
-    coherence: Annotated[float | Literal["run", "round"], COHERENCE] = Field(
-        description="How long a draw holds: a time such as `100 ms`, `round` or `run`."
+    coherence: Annotated[float | Literal["run", "round"], COHERENCE] = setting(
+        about="How long a draw holds: a time such as `100 ms`, `round` or `run`."
     )
 
     @abstractmethod
@@ -26,7 +24,7 @@ class Fading(Params):
         """Return the power gain of each link in each block. The two broadcast against each other."""
 
 
-FADINGS = Registry[Fading]()
+FADINGS = Registry[Fading](default="rayleigh")
 
 
 @FADINGS.register

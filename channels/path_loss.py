@@ -4,10 +4,9 @@ from abc import abstractmethod
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
 from ..core.arrays import Floats
-from ..core.params import Params, Registry
+from ..core.params import Params, Registry, setting
 from ..core.readers import Number, Quantity
 from ..core.units import Kind
 
@@ -28,11 +27,11 @@ class LogDistance(PathLoss):
     """L(d) = loss + 10 n log10(d / at), also nearer than `at`. Leaves out antenna heights and walls."""
 
     kind: str = "log-distance"
-    loss_db: Annotated[float, Quantity(Kind.DECIBELS)] = Field(description="The loss at distance `at`.")
-    at_m: Annotated[float, Quantity(Kind.DISTANCE, "positive")] = Field(description="The reference distance.")
-    exponent: Annotated[float, Number(most=10)] = Field(description="n: 2 in free space, 3 to 4 in a city.")
-    min_distance_m: Annotated[float, Quantity(Kind.DISTANCE, least=1)] = Field(
-        "1 m", description="Nearer devices count as this far away."
+    loss_db: Annotated[float, Quantity(Kind.DECIBELS)] = setting(about="The loss at distance `at`.")
+    at_m: Annotated[float, Quantity(Kind.DISTANCE, "positive")] = setting(about="The reference distance.")
+    exponent: Annotated[float, Number(most=10)] = setting(about="n: 2 in free space, 3 to 4 in a city.")
+    min_distance_m: Annotated[float, Quantity(Kind.DISTANCE, least=1)] = setting(
+        "1 m", about="Nearer devices count as this far away."
     )
 
     def at_distance_db(self, distance_m: Floats) -> Floats:

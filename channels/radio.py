@@ -3,11 +3,10 @@
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field
 
 from ..core.arrays import Floats, Ints
 from ..core.errors import quoted
-from ..core.params import Params
+from ..core.params import Params, setting
 from ..core.readers import Context, EitherQuantity, Quantity, Word
 from ..core.streams import Streams
 from ..core.units import Kind, Measure
@@ -34,18 +33,18 @@ class _Spread(Quantity):
 class Radio(Params):
     """The channel between a device and a base station."""
 
-    path_loss: Annotated[PathLoss, PATH_LOSSES] = Field(
-        description="Such as `{kind: log-distance, loss: 128.1 dB, at: 1 km, exponent: 3.76}`."
+    path_loss: Annotated[PathLoss, PATH_LOSSES] = setting(
+        about="Such as `{kind: log-distance, loss: 128.1 dB, at: 1 km, exponent: 3.76}`."
     )
-    shadowing_db: Annotated[float, _Spread(Kind.DECIBELS)] = Field(
-        "0 dB", description="The standard deviation of log-normal shadowing, drawn once for each device and cell."
+    shadowing_db: Annotated[float, _Spread(Kind.DECIBELS)] = setting(
+        "0 dB", about="The standard deviation of log-normal shadowing, drawn once for each device and cell."
     )
-    fading: Annotated[Fading, FADINGS] | None = Field(None, description="Small-scale fading. Default: none.")
-    noise: Annotated[Measure, EitherQuantity((Kind.DENSITY, Kind.POWER), "positive")] = Field(
-        description="A density such as `-174 dBm/Hz`, or a total such as `-100 dBm` that applies whole to any band."
+    fading: Annotated[Fading, FADINGS] | None = setting(None, about="Small-scale fading. Default: none.")
+    noise: Annotated[Measure, EitherQuantity((Kind.DENSITY, Kind.POWER), "positive")] = setting(
+        about="A density such as `-174 dBm/Hz`, or a total such as `-100 dBm` that applies whole to any band."
     )
-    sharing: Annotated[Literal["frequency", "time"], Word("frequency", "time")] = Field(
-        "frequency", description="Equal fixed bands for a round's participants, or equal air time for current senders."
+    sharing: Annotated[Literal["frequency", "time"], Word("frequency", "time")] = setting(
+        "frequency", about="Equal fixed bands for a round's participants, or equal air time for current senders."
     )
 
     def mean_gains(self, distance_m: Floats, links: Streams) -> Floats:

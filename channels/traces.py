@@ -6,10 +6,9 @@ from functools import cached_property
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
 from ..core.arrays import Floats
-from ..core.params import Params, SectionOr
+from ..core.params import Params, SectionOr, setting
 from ..core.readers import ListOf, Quantity
 from ..core.units import Kind
 
@@ -38,11 +37,11 @@ class Trace:
 class Steps(Params):
     """A rate that takes each of its steps in turn, and repeats."""
 
-    steps_bps: Annotated[tuple[float, ...], ListOf(Quantity(Kind.RATE), "[8 Mbit/s, 3 Mbit/s]")] = Field(
-        description="The rates, in order."
+    steps_bps: Annotated[tuple[float, ...], ListOf(Quantity(Kind.RATE), "[8 Mbit/s, 3 Mbit/s]")] = setting(
+        about="The rates, in order."
     )
-    every_s: Annotated[float, Quantity(Kind.TIME, least=SHORTEST_STEP_S)] = Field(
-        description="How long each step lasts, such as `1 s`."
+    every_s: Annotated[float, Quantity(Kind.TIME, least=SHORTEST_STEP_S)] = setting(
+        about="How long each step lasts, such as `1 s`."
     )
 
     @cached_property

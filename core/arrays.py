@@ -1,11 +1,12 @@
 """Names for the array types, and array helpers that NumPy lacks."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
@@ -33,4 +34,4 @@ def round_down(amounts: Floats) -> Ints:
     >>> round_down(np.array([2.7, 0.3 / 0.1])).tolist()
     [2, 3]
     """
-    return np.floor(amounts * (1 + 1e-13)).astype(np.int64)
+    return np.asarray(np.floor(amounts * (1 + 1e-13)), np.int64)

@@ -9,9 +9,9 @@ from .arrays import Ints
 
 
 class Batches(NamedTuple):
-    """For each device, `count` batches in a row that all hold `size` samples."""
+    """For each device, `times` batches in a row that all hold `size` samples."""
 
-    count: Ints
+    times: Ints
     size: Ints
 
 
@@ -38,4 +38,4 @@ class Batching:
         >>> Batching(1, size=4).sizes(10), Batching(1, count=4).sizes(10), Batching(1, count=4).sizes(2)
         ([4, 4, 2], [3, 3, 2, 2], [1, 1])
         """
-        return [int(run.size[0]) for run in self.cut(np.array([samples])) for _ in range(run.count[0])]
+        return [int(run.size[0]) for run in self.cut(np.array([samples])) for _ in range(run.times[0])]

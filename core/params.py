@@ -7,6 +7,7 @@ from typing import Any, Generic, NoReturn, Self, TypeVar
 from pydantic import (
     BaseModel,
     ConfigDict,
+    Field,
     GetJsonSchemaHandler,
     ModelWrapValidatorHandler,
     ValidationError,
@@ -32,7 +33,8 @@ class _Broken:
         raise Unknowable
 
     __bool__ = __eq__ = __hash__ = __iter__ = __len__ = __getitem__ = __contains__ = __index__ = _refuse
-    __lt__ = __le__ = __gt__ = __ge__ = __float__ = __str__ = _refuse
+    __lt__ = __le__ = __gt__ = __ge__ = __float__ = __str__ = __format__ = __neg__ = _refuse
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _refuse
 
     def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(name) if name.startswith("__") else Unknowable
@@ -48,6 +50,11 @@ def knowable(*checks: Callable[[], Iterable[Mistake]]) -> Iterator[Mistake]:
             yield from check()
         except Unknowable:
             continue
+
+
+def setting(default: Any = ..., *, about: str, alias: str | None = None) -> Any:
+    """Declare a key of a section. The default is written as in a scenario file; without one, the key is required."""
+    return Field(default, description=about, alias=alias)
 
 
 def _key_of(attribute: str) -> str:
@@ -74,7 +81,7 @@ class Params(BaseModel):
 
     def plain(self) -> dict[str, Any]:
         """Return the section as plain data, which reads back to an equal section."""
-        return self.model_dump(exclude_none=True)
+        return self.model_dump(mode="json", exclude_none=True)
 
     @classmethod
     def read(cls, raw: Any, context: Context | None = None) -> Self:
@@ -119,7 +126,7 @@ class Params(BaseModel):
         except ValidationError as error:
             guesses = cls._guesses(raw) if isinstance(raw, dict) else set()
             details = [d for d in error.errors() if not (d["type"] == "missing" and d["loc"][0] in guesses)]
-            mistakes = [mistake for each in details for mistake in cls._explain(each, raw)]
+            mistakes = [mistake for each in details for mistake in cls._explain(each)]
             if isinstance(raw, dict) and cls.conflicts is not Params.conflicts:
                 folder = (info.context or Context()).folder
                 mistakes += knowable(cls.model_validate(raw, context=Context(folder, salvage=True)).conflicts)
@@ -135,13 +142,13 @@ class Params(BaseModel):
         return {key: raw.get(key, BROKEN) for key, needed in keys if needed or key in raw or key in guesses}
 
     @classmethod
-    def _explain(cls, error: ErrorDetails, raw: Any = ()) -> list[Mistake]:
+    def _explain(cls, error: ErrorDetails) -> list[Mistake]:
         key, found = tuple(part for part in error["loc"] if part != "[key]"), error["input"]
         match error["type"]:
             case "value_error":
                 return [mistake.under(*key) for mistake in mistakes_in(error["ctx"]["error"])]
             case "extra_forbidden" | "invalid_key":
-                message = "unknown key; " + suggest(key[-1], (k for k in cls._keys() if k not in raw))
+                message = "unknown key; " + suggest(key[-1], cls._keys())
             case "missing":
                 about = next(f.description for name, f in cls.model_fields.items() if cls.key(name) == key[-1])
                 message = "missing; add it" + (f". {about}" if about else "")
@@ -201,8 +208,8 @@ class Registry(Reader, Generic[P]):
     A class registers beside its own code, with its kind as the default of its tag field. The schema follows from that.
     """
 
-    def __init__(self, tag: str = "kind") -> None:
-        self.tag = tag
+    def __init__(self, tag: str = "kind", default: str | None = None) -> None:
+        self.tag, self.default = tag, default
         self.kinds: dict[str, type[P]] = {}
 
     def register(self, cls: type[P]) -> type[Any]:
@@ -213,7 +220,7 @@ class Registry(Reader, Generic[P]):
         section = {self.tag: raw} if isinstance(raw, str) else raw  # `model: lenet` is short for `{name: lenet}`
         if not isinstance(section, dict):
             raise ValueError(f"found {quoted(raw)}; this needs a mapping with a `{self.tag}` of {listing(self.kinds)}")
-        kind = section.get(self.tag)
+        kind = section.get(self.tag, self.default)
         if isinstance(kind, str) and kind in self.kinds:
             return self.kinds[kind].read(section, context)
         problem = "missing" if kind is None else f"{quoted(kind)} is not known"

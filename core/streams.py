@@ -78,7 +78,9 @@ class Streams:
 
     def normal(self) -> Floats:
         """Return one standard normal draw a stream, by the Box-Muller transform."""
-        return np.sqrt(2 * self.at(0).exponential()) * np.cos(2 * np.pi * self.at(1).uniform())
+        radius: Floats = np.sqrt(2 * self.at(0).exponential())
+        angle: Floats = 2 * np.pi * self.at(1).uniform()
+        return np.asarray(radius * np.cos(angle))
 
     def generator(self) -> np.random.Generator:
         """Return a sequential generator for a single stream, for shuffles and the like."""

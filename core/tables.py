@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field
-
 from .errors import Mistake, ScenarioError, quoted, suggest
-from .params import Params
+from .params import Params, setting
 from .readers import Context, FilePath, Name, Number, Reader, Text, Whole
 
 LARGEST_FILE_BYTES = 256 * 2**20
@@ -59,7 +57,8 @@ class Column:
                         raise ValueError(f"{path.name} has two columns named {quoted(header)}; rename one")
                     return Column._below(path.name, delimiter, rows[at + 1 :], headers.index(_fold(header)), len(row))
             tried.append(max((row for _, row in rows[:5]), key=len, default=[]))
-        raise ValueError(f"{path.name} has no column {quoted(header)}; {suggest(header, max(tried[::-1], key=len))}")
+        widest = max(reversed(tried), key=len)
+        raise ValueError(f"{path.name} has no column {quoted(header)}; {suggest(header, widest)}")
 
     @staticmethod
     def _below(file: str, delimiter: str, rows: list[tuple[int, list[str]]], index: int, width: int) -> "Column":
@@ -86,9 +85,9 @@ class Column:
 class CsvColumn(Params):
     """One value a row, from a column of a CSV file."""
 
-    csv: Annotated[Path, FilePath()] = Field(description="The file.")
-    column: Name = Field(description="The column's header.")
-    unit: Name | None = Field(None, description="The unit of cells that have none of their own.")
+    csv: Annotated[Path, FilePath()] = setting(about="The file.")
+    column: Name = setting(about="The column's header.")
+    unit: Name | None = setting(None, about="The unit of cells that have none of their own.")
 
     def values(self, reader: Reader, context: Context) -> tuple[Any, ...]:
         column = Column.find(self.csv, self.column)

@@ -51,12 +51,14 @@ class Each(Generic[T]):
 
     def draw(self, streams: Streams) -> Floats:
         """Return one number for each stream, in SI units."""
-        numbers = np.array([item.value if isinstance(item, Measure) else item for item in self.items], np.float64)
+        numbers: Floats = np.array(
+            [item.value if isinstance(item, Measure) else item for item in self.items], np.float64
+        )
         drawn: Floats
         match self.form:
             case "uniform":
                 drawn = numbers[0] + (numbers[1] - numbers[0] + self.whole) * streams.uniform()
-                return np.floor(drawn) if self.whole else drawn
+                drawn = np.floor(drawn) if self.whole else drawn
             case "lognormal":
                 drawn = numbers[0] * np.exp(numbers[1] * streams.normal())
             case "normal":

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core.arrays import Floats, Ints
 from .kernel.pools import Way
-from .simulation import Process, Simulation
+from .simulation import Simulation
 from .system import System
 
 # Fading is drawn ahead in windows of many blocks, so that the kernel plays them without waking Python.
@@ -23,34 +23,34 @@ class Air:
         self._ways: list[Way] = []
         self._active = np.empty(0, np.int64)
         self._share_hz = np.zeros(len(self.devices))
-        # The block or window, and the share, that each device's rates were last worked out for.
-        self._block, self._drawn_block, self._drawn_share_hz = 0, np.full(len(self.devices), -1), self._share_hz.copy()
         self._lanes: dict[str, Ints] = {"route": self._routes()}
         self._coherence = self._radio.fading.coherence if self._radio.fading else "run"
-        self._window_blocks = 0
-        if isinstance(self._coherence, float) and len(self.devices):
-            self._window_blocks = min(max(_DRAWS_PER_WINDOW // len(self.devices), _FEWEST_BLOCKS), _MOST_BLOCKS)
-            window_s = self._window_blocks * self._coherence
-            starts_s = np.arange(self._window_blocks) * self._coherence
-            rates_bps = np.zeros((len(self.devices), self._window_blocks))
-            self._lanes["trace"], self._window = sim.engine.add_traces(starts_s, rates_bps, window_s)
-            sim.process(self._fade(window_s))
+        self._windows, self._width = None, 1
+        if isinstance(self._coherence, float) and (count := len(self.devices)):
+            self._width = min(max(_DRAWS_PER_WINDOW // count, _FEWEST_BLOCKS), _MOST_BLOCKS)
+            starts_s = np.arange(self._width) * self._coherence
+            self._windows = sim.engine.add_windows(count, starts_s, self._width * self._coherence, self._supply)
+            self._lanes["trace"] = self._windows.indices
 
     def carry(self, way: Way) -> None:
-        """Take over the radio devices' lanes of a way."""
+        """Take over the radio devices' lanes of a way, from the next round on."""
         way.set(self.devices, **self._lanes)
         self._ways.append(way)
-        self._drawn_block[:] = -1
+        self._share_hz[:] = np.nan
 
     def begin_round(self, round_: int, participants: Ints) -> None:
         rows = self._row_of[participants]
         self._active = rows = rows[rows >= 0]
         cells = self._cells[rows]
-        sharers = np.bincount(cells)[cells] if self._radio.sharing == "frequency" else 1
-        self._share_hz[rows] = self._bands_hz[cells] / sharers
-        if self._coherence == "round":
-            self._block = round_ - 1
-        self._update()
+        shares_hz = self._bands_hz[cells] / (np.bincount(cells)[cells] if self._radio.sharing == "frequency" else 1)
+        changed = rows if self._coherence == "round" else rows[shares_hz != self._share_hz[rows]]
+        self._share_hz[rows] = shares_hz
+        if self._windows:
+            self._windows.clear(changed)
+        elif len(changed):
+            rates_bps = self._rates_bps(changed, round_ - 1 if self._coherence == "round" else 0)
+            for way in self._ways:
+                way.set(self.devices[changed], cap=rates_bps[:, 0])
 
     def _routes(self) -> Ints:
         engine, (cells, cell_of) = self._sim.engine, np.unique(self._cells, return_inverse=True)
@@ -58,24 +58,13 @@ class Air:
             return np.zeros(len(self.devices), np.int64)
         return np.array([engine.add_route([engine.add_resource(1.0)], air=True) for _ in cells], np.int64)[cell_of]
 
-    def _fade(self, window_s: float) -> Process[None]:
-        while True:
-            yield from self._sim.tick((self._block + 1) * window_s)
-            self._block += 1
-            self._update()
-
-    def _update(self) -> None:
-        rows = self._active
-        rows = rows[(self._drawn_block[rows] != self._block) | (self._drawn_share_hz[rows] != self._share_hz[rows])]
-        if not len(rows):
-            return
-        self._drawn_block[rows], self._drawn_share_hz[rows] = self._block, self._share_hz[rows]
-        width, column = self._window_blocks or 1, rows[:, None]
-        gains = self._radio.faded(self._mean_gains[column], self._links[column], self._block * width + np.arange(width))
-        rates_bps = self._radio.rate_bps(self._power_w[column] * gains, self._share_hz[column])
-        if self._window_blocks:
-            self._window.entries.reshape(-1, width)[rows] = rates_bps
-        else:
-            for way in self._ways:
-                way.set(self.devices[rows], cap=rates_bps[:, 0])
+    def _supply(self, window: int) -> None:
+        assert self._windows
+        rows = self._windows.lacking(self._active, window)
+        self._windows.fill(rows, window, self._rates_bps(rows, window * self._width))
         self._sim.engine.refresh(self.devices[rows])
+
+    def _rates_bps(self, rows: Ints, first_block: int) -> Floats:
+        column, blocks = rows[:, None], first_block % 2**62 + np.arange(self._width)
+        gains = self._radio.faded(self._mean_gains[column], self._links[column], blocks)
+        return self._radio.rate_bps(self._power_w[column] * gains, self._share_hz[column])

@@ -5,12 +5,11 @@ from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field
 
 from ..channels.traces import RATE, Rate
 from ..core.arrays import Floats
 from ..core.errors import Key, Mistake
-from ..core.params import Params, SectionOr, knowable
+from ..core.params import Params, SectionOr, knowable, setting
 from ..core.readers import NAME, POINT, SPEED, Number, Quantity, Whole, Word
 from ..core.streams import Streams
 from ..core.units import Kind, Measure
@@ -27,57 +26,57 @@ Watts = Annotated[Each[float], _WATTS]
 class DynamicPower(Params):
     """k f^3 watts at clock f, so k f^2 joules a cycle."""
 
-    capacitance: Annotated[Each[float], OneEach.of(Number())] = Field(description="k, such as `1e-28`.")
+    capacitance: Annotated[Each[float], OneEach.of(Number())] = setting(about="k, such as `1e-28`.")
 
 
 class AmplifierPower(Params):
     """circuit + radio_power / efficiency."""
 
-    circuit_w: Watts = Field("0 W", description="Drawn whatever the radiated power.")
-    efficiency: Annotated[Each[float], OneEach.of(Number("positive", most=1))] = Field(
-        1, description="Radiated power over the amplifier's draw."
+    circuit_w: Watts = setting("0 W", about="Drawn whatever the radiated power.")
+    efficiency: Annotated[Each[float], OneEach.of(Number("positive", most=1))] = setting(
+        1, about="Radiated power over the amplifier's draw."
     )
 
 
 class Power(Params):
     """What a device draws in each state. The states exclude each other, so idle power is not added to the rest."""
 
-    compute_w: Annotated[Each[float] | DynamicPower, SectionOr(DynamicPower, _WATTS)] = Field(
-        "0 W", description="Watts, or `{capacitance: K}` to follow the clock."
+    compute_w: Annotated[Each[float] | DynamicPower, SectionOr(DynamicPower, _WATTS)] = setting(
+        "0 W", about="Watts, or `{capacitance: K}` to follow the clock."
     )
-    transmit_w: Annotated[Each[float] | AmplifierPower, SectionOr(AmplifierPower, _WATTS)] | None = Field(
-        None, description="Watts, or `{circuit: P, efficiency: E}` to follow `radio_power`. Default: `radio_power`."
+    transmit_w: Annotated[Each[float] | AmplifierPower, SectionOr(AmplifierPower, _WATTS)] | None = setting(
+        None, about="Watts, or `{circuit: P, efficiency: E}` to follow `radio_power`. Default: `radio_power`."
     )
-    receive_w: Watts = Field("0 W", description="While a download is under way.")
-    idle_w: Watts = Field("0 W", description="At all other times.")
+    receive_w: Watts = setting("0 W", about="While a download is under way.")
+    idle_w: Watts = setting("0 W", about="At all other times.")
 
 
 class DeviceGroup(Params):
     """Devices described together. Any value but `count` may differ from one to the next."""
 
-    count: Annotated[int, Whole(1, MOST_DEVICES)] = Field(1, description="The number of devices.")
-    attach: Annotated[Each[str], OneEach(NAME, None)] = Field(
-        NEAREST, description="The node that each device is connected to, or `nearest` for the nearest base station."
+    count: Annotated[int, Whole(1, MOST_DEVICES)] = setting(1, about="The number of devices.")
+    attach: Annotated[Each[str], OneEach(NAME, None)] = setting(
+        NEAREST, about="The node that each device is connected to, or `nearest` for the nearest base station."
     )
-    uplink: Annotated[Each[Rate] | Literal["radio"], Word("radio", otherwise=_RATES)] = Field(
-        description="A rate such as `8 Mbit/s`, `unlimited`, or `radio`."
+    uplink: Annotated[Each[Rate] | Literal["radio"], Word("radio", otherwise=_RATES)] = setting(
+        about="A rate such as `8 Mbit/s`, `unlimited`, or `radio`."
     )
-    downlink: Annotated[Each[Rate], _RATES] = Field(description="A rate such as `20 Mbit/s`, or `unlimited`.")
-    latency_s: Annotated[Each[float], OneEach.of(Quantity(Kind.TIME))] = Field(
-        "0 s", description="One way, between the device and its node."
+    downlink: Annotated[Each[Rate], _RATES] = setting(about="A rate such as `20 Mbit/s`, or `unlimited`.")
+    latency_s: Annotated[Each[float], OneEach.of(Quantity(Kind.TIME))] = setting(
+        "0 s", about="One way, between the device and its node."
     )
-    speed: Annotated[Each[Measure], OneEach.of(SPEED)] = Field(
-        description="A speed such as `2 GFLOP/s`, or a clock such as `1.2 GHz`."
+    speed: Annotated[Each[Measure], OneEach.of(SPEED)] = setting(
+        about="A speed such as `2 GFLOP/s`, or a clock such as `1.2 GHz`."
     )
-    flop_per_cycle: Numbers | None = Field(None, description="Converts between a clock and FLOP.")
-    samples: Annotated[Each[int], OneEach.of(Whole())] = Field(description="The training samples that a device holds.")
-    power: Power = Field({}, description="What a device draws in each state.")
-    radio_power_w: Watts | None = Field(None, description="The radiated power, such as `23 dBm`.")
-    position_m: Annotated[Each[tuple[float, float]], OneEach(POINT, None)] | None = Field(
-        None, description="Default: random in the network's area."
+    flop_per_cycle: Numbers | None = setting(None, about="Converts between a clock and FLOP.")
+    samples: Annotated[Each[int], OneEach.of(Whole())] = setting(about="The training samples that a device holds.")
+    power: Power = setting({}, about="What a device draws in each state.")
+    radio_power_w: Watts | None = setting(None, about="The radiated power, such as `23 dBm`.")
+    position_m: Annotated[Each[tuple[float, float]], OneEach(POINT, None)] | None = setting(
+        None, about="Default: random in the network's area."
     )
-    reward_value_j: Annotated[Each[float], OneEach.of(Quantity(Kind.ENERGY, "positive"))] | None = Field(
-        None, description="For the split game: the energy that one unit of reward is worth to a device."
+    reward_value_j: Annotated[Each[float], OneEach.of(Quantity(Kind.ENERGY, "positive"))] | None = setting(
+        None, about="For the split game: the energy that one unit of reward is worth to a device."
     )
 
     @property

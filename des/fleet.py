@@ -65,7 +65,7 @@ class Fleet:
     @cached_property
     def positions_m(self) -> Floats:
         """Each device's position; NaN where it has none and there is no area."""
-        parts = [np.empty((0, 2))]
+        parts: list[Floats] = [np.empty((0, 2))]
         for group, streams in self._members:
             given = group.position_m
             area_m = self._topology.network.area_m

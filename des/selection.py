@@ -3,24 +3,23 @@
 from abc import abstractmethod
 
 import numpy as np
-from pydantic import Field
 
 from ..core.arrays import Ints
-from ..core.params import Params, Registry
+from ..core.params import Params, Registry, setting
 from ..core.readers import Count
 from ..core.streams import Streams
 
 
 class Selector(Params):
     kind: str
-    count: Count = Field(description="How many devices take part in each round.")
+    count: Count = setting(about="How many devices take part in each round.")
 
     @abstractmethod
     def choose(self, candidates: Ints, streams: Streams, round_: int) -> Ints:
         """Return some of the candidates, in device order. `streams` has one stream for each candidate."""
 
 
-SELECTORS = Registry[Selector]()
+SELECTORS = Registry[Selector](default="random")
 
 
 @SELECTORS.register

@@ -4,11 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Annotated
 
-from pydantic import Field
-
 from ..channels.radio import Radio
 from ..core.errors import Key, Mistake
-from ..core.params import Params, knowable
+from ..core.params import Params, knowable, setting
 from ..core.readers import Name, Whole
 from ..games.base import Game
 from ..games.catalogue import GAMES
@@ -22,14 +20,14 @@ from .workload import Workload
 
 
 class Setup(Params):
-    seed: Annotated[int, Whole(0, 2**63 - 1)] = Field(0, description="Decides every random draw.")
-    network: Network = Field(description="The nodes and the links between them.")
-    radio: Radio | None = Field(None, description="The channel, for devices with `uplink: radio`.")
-    devices: dict[Name, DeviceGroup] = Field({}, description="Groups of devices, by name.")
-    workload: Workload = Field({}, description="What training costs.")
-    protocol: Annotated[Protocol, PROTOCOLS] | None = Field(None, description="Who sends what to whom, and when.")
-    game: Annotated[Game, GAMES] | None = Field(None, description="An incentive game that makes the decisions.")
-    traffic: tuple[Flow, ...] = Field((), description="Other transfers on the same links.")
+    seed: Annotated[int, Whole(0, 2**63 - 1)] = setting(0, about="Decides every random draw.")
+    network: Network = setting(about="The nodes and the links between them.")
+    radio: Radio | None = setting(None, about="The channel, for devices with `uplink: radio`.")
+    devices: dict[Name, DeviceGroup] = setting({}, about="Groups of devices, by name.")
+    workload: Workload = setting({}, about="What training costs.")
+    protocol: Annotated[Protocol, PROTOCOLS] | None = setting(None, about="Who sends what to whom, and when.")
+    game: Annotated[Game, GAMES] | None = setting(None, about="An incentive game that makes the decisions.")
+    traffic: tuple[Flow, ...] = setting((), about="Other transfers on the same links.")
 
     def conflicts(self) -> Iterable[Mistake]:
         yield from knowable(self._check_parts, self._check_game, self._check_flows, self._check_radio)

@@ -4,16 +4,16 @@ from collections.abc import Callable, Generator
 from heapq import heappush
 from typing import Any, TypeVar
 
-import numpy as np
 import simpy
 from simpy.events import URGENT, Event, EventPriority
 
-from ..core.arrays import Floats, Ints
+from ..core.arrays import Ints
 from ..core.errors import StuckError
 from .kernel.assembler import Program
 from .kernel.engine import Engine
 from .kernel.loop import JOBS_DONE, PAUSED, STALLED
 from .program import Cohort, Deadline, Outcome, Step
+from .watchdog import Watchdog
 
 DONE, FAILED = int(Outcome.DONE), int(Outcome.FAILED)
 T = TypeVar("T")
@@ -21,8 +21,6 @@ Process = Generator[Event, Any, T]
 
 # Within an instant, alarms ring last: after every completion, and after all that those set off.
 _ALARM = EventPriority(2)
-# A run crawls if no step has ended for this many rate changes and instants, and the next is this many instants away.
-_QUIET_CHANGES, _QUIET_INSTANTS, _HOPELESS_INSTANTS = 2e6, 2e3, 5e7
 
 
 class Job(Event):
@@ -40,10 +38,11 @@ class Simulation(simpy.Environment):
         super().__init__(0.0)
         self.engine = Engine(record)
         self.explain: Callable[[Ints, bool], str] = lambda actors, crawling: f"actors {actors.tolist()} are stuck"
+        self.background = range(0)  # the actors that the run does not wait for
         self._jobs: dict[int, Job] = {}
         self._spare_jobs: list[int] = []
         self._ticks = 0
-        self._snapshot: tuple[float, float, Floats] | None = None
+        self._watchdog = Watchdog(self.engine)
 
     def submit(self, program: Program, actors: Ints, round_: int = 0) -> Job:
         job = Job(self, program, actors)
@@ -125,18 +124,7 @@ class Simulation(simpy.Environment):
         return reason
 
     def _check_progress(self, reason: int) -> None:
-        engine = self.engine
         if reason == STALLED and (self._jobs or self._queue):
-            raise StuckError(self.explain(engine.busy(), False))
-        instants, changes = engine.quiet
-        if changes < _QUIET_CHANGES / 4 or instants < _QUIET_INSTANTS / 4:
-            self._snapshot = None
-        elif self._snapshot is None or (changes >= max(_QUIET_CHANGES, 2 * self._snapshot[1])):
-            busy = engine.busy()
-            engine.refresh(busy)
-            left = engine.tasks["left"][busy]
-            if self._snapshot is not None and instants >= _QUIET_INSTANTS and len(left) == len(self._snapshot[2]):
-                per_instant = (self._snapshot[2] - left) / (instants - self._snapshot[0])
-                if np.all(per_instant * _HOPELESS_INSTANTS <= left) and not engine.anyone_delayed:
-                    raise StuckError(self.explain(busy, True))
-            self._snapshot = instants, changes, left
+            raise StuckError(self.explain(self.engine.busy(), False))
+        if len(hopeless := self._watchdog.hopeless(self.background)):
+            raise StuckError(self.explain(hopeless, True))

@@ -17,7 +17,7 @@ def explain_stall(federation: Federation, actors: Ints, crawling: bool) -> str:
     for actor in actors[:10_000].tolist():
         step = sim.step_of(actor)
         # Those in a queue only wait for someone else, and background traffic holds nobody up.
-        if not step.turn and not (step.kind == "traffic" and federation.fleet.count):
+        if not step.turn and actor not in sim.background:
             stuck[step.kind, _cause(federation, actor, crawling)].append(_name(federation, actor))
     where = f" in round {federation.round}" if federation.round else ""
     lines = [f"The run cannot finish: at {approximately(sim.now, Kind.TIME)}{where}, nothing can go on."]

@@ -7,12 +7,11 @@ from typing import Annotated, NamedTuple
 
 import networkx as nx
 import numpy as np
-from pydantic import Field
 
 from ..channels.traces import RATE, Rate, Trace, means_bps, steady_or_trace
 from ..core.arrays import Floats, Ints
 from ..core.errors import Key, Mistake, quoted, suggest
-from ..core.params import Params, knowable
+from ..core.params import Params, knowable, setting
 from ..core.readers import NAME, POINT, Count, EitherQuantity, Hertz, Name, Positive, Quantity, Seconds, Watts, pair
 from ..core.streams import Streams
 from ..core.units import Kind, Measure
@@ -25,37 +24,37 @@ _FEW_SOURCES = 8
 
 
 class ServerPower(Params):
-    compute_w: Watts = Field("0 W", description="Drawn by each busy core, on top of `idle`.")
-    idle_w: Watts = Field("0 W", description="Drawn all the time.")
+    compute_w: Watts = setting("0 W", about="Drawn by each busy core, on top of `idle`.")
+    idle_w: Watts = setting("0 W", about="Drawn all the time.")
 
 
 class Node(Params):
     """A server, router or base station."""
 
-    speed: Annotated[Measure, EitherQuantity((Kind.FLOP_RATE, Kind.FREQUENCY), "positive")] | None = Field(
-        None, description="The speed of each core. Without it, the node computes instantly."
+    speed: Annotated[Measure, EitherQuantity((Kind.FLOP_RATE, Kind.FREQUENCY), "positive")] | None = setting(
+        None, about="The speed of each core. Without it, the node computes instantly."
     )
-    cores: Count = Field(1, description="Jobs share the cores, and each uses at most one.")
-    flop_per_cycle: Positive | None = Field(None, description="Converts between a clock and FLOP.")
-    power: ServerPower | None = Field(None, description="Counted apart from the devices' energy.")
-    position_m: Annotated[tuple[float, float], POINT] | None = Field(None, description="Default: random in the area.")
-    bandwidth_hz: Hertz | None = Field(None, description="Makes the node a base station, with this band.")
+    cores: Count = setting(1, about="Jobs share the cores, and each uses at most one.")
+    flop_per_cycle: Positive | None = setting(None, about="Converts between a clock and FLOP.")
+    power: ServerPower | None = setting(None, about="Counted apart from the devices' energy.")
+    position_m: Annotated[tuple[float, float], POINT] | None = setting(None, about="Default: random in the area.")
+    bandwidth_hz: Hertz | None = setting(None, about="Makes the node a base station, with this band.")
 
 
 class Link(Params):
     """A full-duplex link, shared max-min fairly in each direction."""
 
-    between: Annotated[tuple[str, str], pair(NAME, "[cloud, router]")] = Field(description="The two nodes it joins.")
-    rate: Annotated[Rate, RATE] = Field(description="The capacity of each direction, such as `1 Gbit/s`.")
-    latency_s: Seconds = Field("0 s", description="One way.")
+    between: Annotated[tuple[str, str], pair(NAME, "[cloud, router]")] = setting(about="The two nodes it joins.")
+    rate: Annotated[Rate, RATE] = setting(about="The capacity of each direction, such as `1 Gbit/s`.")
+    latency_s: Seconds = setting("0 s", about="One way.")
 
 
 class Network(Params):
-    area_m: Annotated[tuple[float, float], pair(Quantity(Kind.DISTANCE), "[1 km, 1 km]")] | None = Field(
-        None, description="Width and height. Whatever needs a position and has none is placed at random in it."
+    area_m: Annotated[tuple[float, float], pair(Quantity(Kind.DISTANCE), "[1 km, 1 km]")] | None = setting(
+        None, about="Width and height. Whatever needs a position and has none is placed at random in it."
     )
-    nodes: dict[Name, Node] = Field(description="The nodes by name, such as `{cloud: {}}`.")
-    links: tuple[Link, ...] = Field((), description="The wired links.")
+    nodes: dict[Name, Node] = setting(about="The nodes by name, such as `{cloud: {}}`.")
+    links: tuple[Link, ...] = setting((), about="The wired links.")
 
     def conflicts(self) -> Iterable[Mistake]:
         seen: dict[frozenset[str], int] = {}

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-from pydantic import Field
 
 from ..core.arrays import Floats, groups
-from ..core.params import Params
+from ..core.params import Params, setting
 from ..core.readers import Bits, Name, Seconds
 from .program import Outcome, State, Step
 
@@ -19,10 +18,10 @@ if TYPE_CHECKING:
 class Flow(Params):
     """One transfer between two nodes."""
 
-    source: Name = Field(alias="from", description="The sending node.")
-    target: Name = Field(alias="to", description="The receiving node.")
-    start_s: Seconds = Field("0 s", description="When it starts.")
-    size_bits: Bits = Field(description="How much it sends, such as `80 Mbit`.")
+    source: Name = setting(alias="from", about="The sending node.")
+    target: Name = setting(alias="to", about="The receiving node.")
+    start_s: Seconds = setting("0 s", about="When it starts.")
+    size_bits: Bits = setting(about="How much it sends, such as `80 Mbit`.")
 
 
 class Traffic:
@@ -39,6 +38,8 @@ class Traffic:
 
     def play(self, background: bool) -> "Process[None]":
         sim, jobs = self._sim, []
+        if background:
+            sim.background = range(self.actors[0], self.actors[-1] + 1)
         times_s, wave = np.unique(self._starts_s, return_inverse=True)
         for at, flows in groups(wave):
             if background:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator
 
 from ..core.batching import Batching
 from ..core.errors import Mistake
-from ..core.params import Params, knowable
+from ..core.params import Params, knowable, setting
 from ..core.readers import Bits, Count, Whole, Work
 from ..core.units import Kind
 from ..games.split.costs import Payload
@@ -19,14 +19,14 @@ _PER_BATCH = {"activation_size_bits": "activation_per_batch_bits", "gradient_siz
 class SplitCosts(Params):
     """The costs of a model at one cut."""
 
-    client_size_bits: Bits | None = Field(None, description="The size of the client's half of the model.")
-    client_forward: Work | None = Field(None, description="The client's forward pass, per sample.")
-    client_backward: Work | None = Field(None, description="The client's backward pass, per sample.")
-    server_work: Work | None = Field(None, description="The server's forward and backward pass, per sample.")
-    activation_size_bits: Bits | None = Field(None, description="The smashed data, per sample.")
-    gradient_size_bits: Bits | None = Field(None, description="The gradient of the smashed data, per sample.")
-    activation_per_batch_bits: Bits | None = Field(None, description="In place of `activation_size`: a fixed size.")
-    gradient_per_batch_bits: Bits | None = Field(None, description="In place of `gradient_size`: a fixed size.")
+    client_size_bits: Bits | None = setting(None, about="The size of the client's half of the model.")
+    client_forward: Work | None = setting(None, about="The client's forward pass, per sample.")
+    client_backward: Work | None = setting(None, about="The client's backward pass, per sample.")
+    server_work: Work | None = setting(None, about="The server's forward and backward pass, per sample.")
+    activation_size_bits: Bits | None = setting(None, about="The smashed data, per sample.")
+    gradient_size_bits: Bits | None = setting(None, about="The gradient of the smashed data, per sample.")
+    activation_per_batch_bits: Bits | None = setting(None, about="In place of `activation_size`: a fixed size.")
+    gradient_per_batch_bits: Bits | None = setting(None, about="In place of `gradient_size`: a fixed size.")
 
     def conflicts(self) -> Iterable[Mistake]:
         for per_sample, per_batch in _PER_BATCH.items():
@@ -63,14 +63,14 @@ def _digits_as_number(key: object) -> object:
 class Workload(Params):
     """Costs that are left out are counted from `learning.model`."""
 
-    model_size_bits: Bits | None = Field(None, description="The size of the model, and of an update.")
-    work_per_sample: Work | None = Field(None, description="The forward and backward pass, in FLOP or cycles.")
-    batch: Count | None = Field(None, description=f"Samples in a mini-batch. Default: {DEFAULT_BATCH}.")
-    batches: Count | None = Field(None, description="In place of `batch`: cut an epoch into this many, evenly.")
-    epochs: Annotated[int, Whole(1, 10**6)] = Field(1, description="Passes over its samples that a device makes.")
-    split: SplitCosts | None = Field(None, description="The costs of split learning, whatever the cut.")
-    cuts: dict[Annotated[Count, BeforeValidator(_digits_as_number)], SplitCosts] | None = Field(
-        None, description="The costs of split learning at each cut, for whatever `split` leaves out."
+    model_size_bits: Bits | None = setting(None, about="The size of the model, and of an update.")
+    work_per_sample: Work | None = setting(None, about="The forward and backward pass, in FLOP or cycles.")
+    batch: Count | None = setting(None, about=f"Samples in a mini-batch. Default: {DEFAULT_BATCH}.")
+    batches: Count | None = setting(None, about="In place of `batch`: cut an epoch into this many, evenly.")
+    epochs: Annotated[int, Whole(1, 10**6)] = setting(1, about="Passes over its samples that a device makes.")
+    split: SplitCosts | None = setting(None, about="The costs of split learning, whatever the cut.")
+    cuts: dict[Annotated[Count, BeforeValidator(_digits_as_number)], SplitCosts] | None = setting(
+        None, about="The costs of split learning at each cut, for whatever `split` leaves out."
     )
 
     def conflicts(self) -> Iterable[Mistake]:

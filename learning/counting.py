@@ -26,7 +26,7 @@ def count_blocks(learning: Learning) -> list[BlockCosts]:
     The model is built without storage, so counting is quick whatever its size.
     """
     costs = []
-    with torch.device("meta"):
+    with torch.device("meta"), torch.enable_grad():
         inputs = torch.zeros(1, *learning.data.shape)
         for block in learning.model.build(learning.data.shape, learning.data.classes):
             with FlopCounterMode(display=False) as forward:

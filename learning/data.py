@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import Field
 
 from ..core.arrays import Ints
 from ..core.errors import refusal
-from ..core.params import Params, Registry
+from ..core.params import Params, Registry, setting
 from ..core.readers import FilePath
 from .extra import require
 
@@ -74,8 +73,8 @@ class FashionMnist(DataSet):
         f"{part}-{content}-ubyte" for part in ("train", "t10k") for content in ("images-idx3", "labels-idx1")
     )
     name: str = "fashion-mnist"
-    path: Annotated[Path, FilePath()] | None = Field(
-        None, description="The folder of the four idx files. Default: Debian's copy, or else a download."
+    path: Annotated[Path, FilePath()] | None = setting(
+        None, about="The folder of the four idx files. Default: Debian's copy, or else a download."
     )
 
     def load(self) -> tuple[Samples, Samples]:

@@ -6,10 +6,8 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated
 
-from pydantic import Field
-
 from ..core.errors import Mistake
-from ..core.params import Params, Registry
+from ..core.params import Params, Registry, setting
 from ..core.readers import ListOf, Whole
 from .data import Shape
 
@@ -54,8 +52,8 @@ class Mlp(Model):
     """Dense layers with ReLU. Each layer is a block."""
 
     name: str = "mlp"
-    hidden: Annotated[tuple[int, ...], ListOf(Whole(1, 10**6), "[200, 200]", shortest=0, longest=200)] = Field(
-        [200, 200], description="The widths of the hidden layers."
+    hidden: Annotated[tuple[int, ...], ListOf(Whole(1, 10**6), "[200, 200]", shortest=0, longest=200)] = setting(
+        [200, 200], about="The widths of the hidden layers."
     )
 
     @property

@@ -4,9 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
-from pydantic import Field
-
-from ..core.params import Params, Registry
+from ..core.params import Params, Registry, setting
 from ..core.readers import NotNegative, Number, pair
 
 if TYPE_CHECKING:
@@ -17,20 +15,20 @@ _DECAY = Number(most=0.999999)
 
 class Optimizer(Params):
     name: str
-    weight_decay: NotNegative = Field(0, description="Adds this multiple of the weights to their gradient.")
+    weight_decay: NotNegative = setting(0, about="Adds this multiple of the weights to their gradient.")
 
     @abstractmethod
     def build(self, parameters: "Sequence[torch.Tensor]") -> "torch.optim.Optimizer": ...
 
 
-OPTIMIZERS = Registry[Optimizer]("name")
+OPTIMIZERS = Registry[Optimizer]("name", default="sgd")
 
 
 @OPTIMIZERS.register
 class Sgd(Optimizer):
     name: str = "sgd"
-    lr: NotNegative = Field(0.05, description="The learning rate.")
-    momentum: Annotated[float, _DECAY] = Field(0, description="The share of the last step that carries over.")
+    lr: NotNegative = setting(0.05, about="The learning rate.")
+    momentum: Annotated[float, _DECAY] = setting(0, about="The share of the last step that carries over.")
 
     def build(self, parameters: "Sequence[torch.Tensor]") -> "torch.optim.Optimizer":
         import torch
@@ -41,9 +39,9 @@ class Sgd(Optimizer):
 @OPTIMIZERS.register
 class Adam(Optimizer):
     name: str = "adam"
-    lr: NotNegative = Field(0.001, description="The learning rate.")
-    betas: Annotated[tuple[float, float], pair(_DECAY, "[0.9, 0.999]")] = Field(
-        [0.9, 0.999], description="The decay of the gradient's mean and of its square."
+    lr: NotNegative = setting(0.001, about="The learning rate.")
+    betas: Annotated[tuple[float, float], pair(_DECAY, "[0.9, 0.999]")] = setting(
+        [0.9, 0.999], about="The decay of the gradient's mean and of its square."
     )
 
     def build(self, parameters: "Sequence[torch.Tensor]") -> "torch.optim.Optimizer":

@@ -3,10 +3,9 @@
 from abc import abstractmethod
 
 import numpy as np
-from pydantic import Field
 
 from ..core.arrays import Ints, groups
-from ..core.params import Params, Registry
+from ..core.params import Params, Registry, setting
 from ..core.readers import Positive
 from ..core.streams import Streams
 
@@ -40,7 +39,7 @@ class Dirichlet(Partition):
     """
 
     kind: str = "dirichlet"
-    alpha: Positive = Field(description="Each class's concentration: 0.1 gives a device few classes, 100 all alike.")
+    alpha: Positive = setting(about="Each class's concentration: 0.1 gives a device few classes, 100 all alike.")
 
     def deal(self, labels: Ints, counts: Ints, streams: Streams) -> Ints:
         rng = streams.generator()

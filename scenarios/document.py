@@ -3,8 +3,8 @@
 import io
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError, events
-from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from ..core.errors import Key, Mistake, ScenarioError, printable
 
@@ -62,7 +62,8 @@ def _repeated_keys(node: Any, key: Key, file: str, visited: set[int]) -> list[Mi
     if node.id == "sequence":
         nested = (each for each in enumerate(node.value) if each[1].id != "scalar")
         return [m for index, child in nested for m in _repeated_keys(child, (*key, index), file, visited)]
-    mistakes, first_line = [], {}
+    mistakes = []
+    first_line: dict[str, int] = {}
     for name, child in node.value:
         line, text = name.start_mark.line + 1, printable(str(name.value))
         if text in first_line:
@@ -94,6 +95,6 @@ def from_python(data: Any) -> Any:
 
 def dump(data: Any) -> str:
     yaml, text = YAML(typ="safe"), io.StringIO()
-    yaml.width, yaml.sort_base_mapping_type_on_output = 120, False  # type: ignore[assignment]
+    yaml.width, yaml.sort_base_mapping_type_on_output = 2**30, False  # type: ignore[assignment]
     yaml.dump(_unshared(data), text)
     return text.getvalue()

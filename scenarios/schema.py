@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PrivateAttr
+from pydantic import PrivateAttr
 
 from ..core.errors import Mistake, listing, quoted
-from ..core.params import knowable
+from ..core.params import knowable, setting
 from ..core.readers import Context, Name, Whole, Word
 from ..des.setup import Setup
 from ..learning.settings import Learning
@@ -25,11 +25,11 @@ class _Format(Whole):
 class Scenario(Setup):
     """A fedtempo scenario."""
 
-    format: Annotated[int, _Format(1, FORMAT)] = Field(FORMAT, description="The version of the file format.")
-    name: Name = Field("scenario", description="Names the results. Default: the file's name.")
-    learning: Learning | None = Field(None, description="What to train. Without it, a run gives time and energy only.")
-    record: Annotated[Literal["events", "totals"], Word("events", "totals")] = Field(
-        "events", description="Whether to keep a log of every step."
+    format: Annotated[int, _Format(1, FORMAT)] = setting(FORMAT, about="The version of the file format.")
+    name: Name = setting("scenario", about="Names the results. Default: the file's name.")
+    learning: Learning | None = setting(None, about="What to train. Without it, a run gives time and energy only.")
+    record: Annotated[Literal["events", "totals"], Word("events", "totals")] = setting(
+        "events", about="Whether to keep a log of every step."
     )
     _source: Source = PrivateAttr(default_factory=Source)
 
@@ -67,9 +67,9 @@ class Scenario(Setup):
             yield Mistake(key, f"this {model} cannot be cut at {listing(beyond)}; choose from 1 to {known[-1]}")
 
     def _check_samples(self) -> Iterable[Mistake]:
-        if self.learning:
+        groups = self.devices.items()
+        if self.learning and not any(group.samples.length_mistakes(group.count, "") for _, group in groups):
             data = self.learning.data
-            groups = self.devices.items()
             held = sum(int(group.held_samples(group.streams(name, self.seed)).sum()) for name, group in groups)
             if held > data.train_size:
                 sizes = (

@@ -52,7 +52,7 @@ def _mini_batches(steps: Rows, training: Rows, workload: Workload) -> Iterator[R
     assert workload.work_per_sample
     batching, samples = workload.batching, np.where(training, steps["samples"], 1).astype(np.int64)
     large, small = batching.cut(samples)
-    per_epoch = large.count + small.count
+    per_epoch = large.times + small.times
     ends = np.cumsum(np.where(training, per_epoch * batching.epochs, 1))
     firsts = np.append(0, ends[:-1])
     for first in range(0, ends[-1], _ROWS_PER_PART):
@@ -61,9 +61,9 @@ def _mini_batches(steps: Rows, training: Rows, workload: Workload) -> Iterator[R
         rows, at = steps[step], np.flatnonzero(training[step])
         step = step[at]
         epoch, batch = np.divmod(index[at] - firsts[step], per_epoch[step])
-        larger = np.minimum(batch, large.count[step])
+        larger = np.minimum(batch, large.times[step])
         before = epoch * samples[step] + larger * large.size[step] + (batch - larger) * small.size[step]
-        size = np.where(batch < large.count[step], large.size[step], small.size[step])
+        size = np.where(batch < large.times[step], large.size[step], small.size[step])
         started = _time_batches(rows, at, before, size, samples[step] * batching.epochs, workload.work_per_sample.value)
         yield rows if started.all() else np.delete(rows, at[~started])
 

@@ -1,4 +1,4 @@
-"""A naive simulator in exact fractions. It solves all rates from nothing at every event, and shares no code with ours."""
+"""A naive simulator in exact fractions. It solves all rates afresh at every event."""
 
 from dataclasses import dataclass, field
 from fractions import Fraction

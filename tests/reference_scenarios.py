@@ -15,8 +15,10 @@ def network(links):
 
 def from_flows(case):
     links = [link(each["a"], each["b"], each["capacity_bps"], each["latency_s"]) for each in case["links"]]
-    traffic = [{"from": f["src"], "to": f["dst"], "start": f"{f['start_s']!r} s", "size": f"{f['size_bits']} bit"}
-               for f in case["flows"]]
+    traffic = [
+        {"from": f["src"], "to": f["dst"], "start": f"{f['start_s']!r} s", "size": f"{f['size_bits']} bit"}
+        for f in case["flows"]
+    ]
     return {"format": 1, "name": case["name"], "network": network(links), "traffic": traffic}
 
 
@@ -42,13 +44,22 @@ def from_rounds(name, inputs, power_w):
         "downlink": [access(d, "down_bps") for d in devices],
         "speed": [f"{1e9 / d['forward_s' if kind == 'split' else 'compute_s']!r} FLOP/s" for d in devices],
         "samples": 4 * inputs.get("batches", 1),
-        "power": {state: f"{power_w[key]} W" for state, key in
-                  [("compute", "compute"), ("transmit", "tx"), ("receive", "rx"), ("idle", "idle")]},
+        "power": {
+            state: f"{power_w[key]} W"
+            for state, key in [("compute", "compute"), ("transmit", "tx"), ("receive", "rx"), ("idle", "idle")]
+        },
     }
     scenario = {
-        "format": 1, "name": name, "network": network(links), "devices": {"devices": group},
-        "workload": {"model_size": f"{inputs['model_bits']!r} bit", "work_per_sample": "0.125 GFLOP",
-                     "batch": 3, "epochs": 2},
+        "format": 1,
+        "name": name,
+        "network": network(links),
+        "devices": {"devices": group},
+        "workload": {
+            "model_size": f"{inputs['model_bits']!r} bit",
+            "work_per_sample": "0.125 GFLOP",
+            "batch": 3,
+            "epochs": 2,
+        },
         "protocol": {"kind": "fedavg", "server": "server", "rounds": inputs["rounds"]},
     }
     if kind == "hier":
@@ -57,8 +68,15 @@ def from_rounds(name, inputs, power_w):
     if kind == "split":
         scenario["protocol"] |= {"kind": "split", "variant": "sflv1"}
         scenario["network"]["nodes"]["server"] = {"speed": "1 GFLOP/s", "cores": inputs["server_cores"]}
-        scenario["workload"] = {"batch": 4, "split": {
-            "client_size": f"{inputs['model_bits']!r} bit", "client_forward": "0.25 GFLOP", "client_backward": "0.5 GFLOP",
-            "server_work": f"{inputs['server_batch_s'] / 4!r} GFLOP",
-            "activation_size": f"{inputs['activation_bits'] / 4!r} bit", "gradient_size": f"{inputs['gradient_bits'] / 4!r} bit"}}
+        scenario["workload"] = {
+            "batch": 4,
+            "split": {
+                "client_size": f"{inputs['model_bits']!r} bit",
+                "client_forward": "0.25 GFLOP",
+                "client_backward": "0.5 GFLOP",
+                "server_work": f"{inputs['server_batch_s'] / 4!r} GFLOP",
+                "activation_size": f"{inputs['activation_bits'] / 4!r} bit",
+                "gradient_size": f"{inputs['gradient_bits'] / 4!r} bit",
+            },
+        }
     return scenario

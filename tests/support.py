@@ -49,7 +49,8 @@ EDGES = {
     "protocol.edge_rounds": 2,
 }
 
-# A batch of 4: 0.1 s forward, 0.1 s up, 0.4 s on the server, 0.1 s down and 0.2 s backward. The half takes 1 s each way.
+# A batch of 4: 0.1 s forward, 0.1 s up, 0.4 s on the server, 0.1 s down and 0.2 s backward.
+# The client's half takes 1 s each way.
 SPLIT = {
     "network.nodes.cloud": {"speed": "1 GFLOP/s", "cores": 2},
     "devices.phones.samples": 8,

@@ -41,7 +41,11 @@ def test_compute_time_follows_the_work(work, time_s):
     [
         {"devices.phones.speed": "2 GHz", "workload.work_per_sample": "1e6 cycles"},
         {"devices.phones.speed": "2 GHz", "devices.phones.flop_per_cycle": 4, "workload.work_per_sample": "4 MFLOP"},
-        {"devices.phones.speed": "8 GFLOPS", "devices.phones.flop_per_cycle": 4, "workload.work_per_sample": "1 Mcycle"},
+        {
+            "devices.phones.speed": "8 GFLOPS",
+            "devices.phones.flop_per_cycle": 4,
+            "workload.work_per_sample": "1 Mcycle",
+        },
     ],
 )
 def test_dynamic_power_follows_the_clock(hardware):
@@ -92,7 +96,10 @@ def test_background_traffic_shares_the_link_and_may_not_finish():
 def test_paths_take_the_fewest_hops_that_work():
     links = [("a", "b", "0 bit/s"), ("a", "c", "1 bit/s"), ("c", "b", "1 bit/s")]
     links += [("a", "d", "9 bit/s"), ("d", "cloud", "9 bit/s"), ("cloud", "b", "9 bit/s")]
-    network = {"nodes": dict.fromkeys(["cloud", *"abcd"]), "links": [{"between": [a, b], "rate": r} for a, b, r in links]}
+    network = {
+        "nodes": dict.fromkeys(["cloud", *"abcd"]),
+        "links": [{"between": [a, b], "rate": r} for a, b, r in links],
+    }
     flow = {"from": "a", "to": "b", "size": "5 bit"}
     assert run({"network": network, "traffic": [flow], "devices": None, "protocol": None}).summary["duration_s"] == 5
 
@@ -101,7 +108,9 @@ def test_paths_take_the_fewest_hops_that_work():
 class TestVaryingRates:
     def upload(self, key, size, steps, every):
         unlimited = {"devices.phones.uplink": "unlimited", "network.links.0.rate": "unlimited"}
-        result = run(ROUTER, UPLOAD_ONLY, unlimited, {"workload.model_size": size, key: {"steps": steps, "every": every}})
+        result = run(
+            ROUTER, UPLOAD_ONLY, unlimited, {"workload.model_size": size, key: {"steps": steps, "every": every}}
+        )
         return result.devices["transmit_s"][0], result
 
     def test_an_upload_that_ends_as_an_outage_begins_does_not_wait_it_out(self, key):
@@ -165,7 +174,9 @@ def test_the_books_balance(seed, count, link_mbps):
     }
     result = run(ROUTER, POWER, varied)
     devices, events, summary = result.devices, result.events, result.summary
-    np.testing.assert_allclose(devices[["compute_s", "transmit_s", "receive_s", "idle_s"]].sum(axis=1), summary["duration_s"])
+    np.testing.assert_allclose(
+        devices[["compute_s", "transmit_s", "receive_s", "idle_s"]].sum(axis=1), summary["duration_s"]
+    )
     assert result.rounds["energy_j"].sum() == pytest.approx(summary["energy_j"], rel=1e-12)
     assert (events["end_s"] >= events["start_s"]).all()
     sending = events[events["state"] == "transmit"]

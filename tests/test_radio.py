@@ -68,7 +68,10 @@ def test_transmitting_draws_the_radiated_power_by_default():
 
 
 def test_log_distance_holds_nearer_than_its_reference_down_to_a_metre():
-    places = {"devices.phones.count": 4, "devices.phones.position": [[x, "0 m"] for x in ("1 km", "10 m", "1 m", "0 m")]}
+    places = {
+        "devices.phones.count": 4,
+        "devices.phones.position": [[x, "0 m"] for x in ("1 km", "10 m", "1 m", "0 m")],
+    }
     assert gains(places) == pytest.approx([1e-3, 1e3, 1e6, 1e6])
 
 
@@ -114,7 +117,11 @@ def test_the_mean_rayleigh_rate_matches_its_closed_form():
 
 
 def test_adding_devices_leaves_the_others_draws_alone():
-    drawn = rayleigh("run") | {"network.area": ["1 km", "1 km"], "devices.phones.position": None, "radio.shadowing": "4 dB"}
+    drawn = rayleigh("run") | {
+        "network.area": ["1 km", "1 km"],
+        "devices.phones.position": None,
+        "radio.shadowing": "4 dB",
+    }
     np.testing.assert_array_equal(gains(drawn), gains(drawn, {"devices.phones.count": 50})[:2])
 
 

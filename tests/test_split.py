@@ -69,7 +69,11 @@ def equation_8_j(samples, cut, clock_hz, rounds, epochs):
     [(3, [1.2e9] * 5, 100, 1), (12, [1e9, 1.1e9, 1.2e9, 1.2e9, 1.2e9], 20, 5), (5, [0.2e9] + [1.2e9] * 4, 10, 1)],
 )
 def test_simulated_steps_add_up_to_the_papers_equation_8(cut, clocks_hz, rounds, epochs):
-    changes = {"devices.clients.speed": [f"{f} Hz" for f in clocks_hz], "protocol.rounds": rounds, "workload.epochs": epochs}
+    changes = {
+        "devices.clients.speed": [f"{f} Hz" for f in clocks_hz],
+        "protocol.rounds": rounds,
+        "workload.epochs": epochs,
+    }
     result = fedtempo.run(fedtempo.load("sfl-incentives", changes | ({"game.cut": cut} if cut != 3 else {})))
     samples = np.floor(result.decisions["contributed_samples"])
     expected_j = equation_8_j(samples, cut, np.array(clocks_hz), rounds, epochs) * (samples > 0)

@@ -1,6 +1,6 @@
 """The kernel as Python sees it: build resources, routes and ways, submit programs, and read the accounts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import inf
 from typing import Any
 
@@ -12,11 +12,12 @@ from ...core.arrays import Floats, Ints
 from ..program import Outcome, State, Steps
 from . import loop
 from .assembler import Program
-from .pools import Array, Arrays, Block, Way
+from .pools import Array, Arrays, Block, Way, Windows
 from .state import DELAYED, GLOBAL_SLOTS, HEAPS_PER_ROUTE, LOG_ROW, NONE, ROUTE_SLOTS, TURN
 
 PRIVATE = 0  # the route of work that shares nothing
 _LOG_CHUNK_ROWS = 1 << 15
+_CHANGES_PER_SUPPLY = 1000  # waking Python costs about as much as this many rate changes
 
 
 class Engine:
@@ -27,6 +28,8 @@ class Engine:
         self.record = record
         self.kinds: dict[str, int] = {}
         self._clock = self.arrays["clock"][0]
+        self._clock["wanted_period"] = NONE
+        self._supply: Callable[[int], None] | None = None
         self._log_chunks: list[Array] = []
         self._turns: list[Array] = []
         self._turn_kinds: set[int] = set()
@@ -46,29 +49,33 @@ class Engine:
         tasks["budget_j"], tasks["outcome"] = inf, Outcome.UNFINISHED
         return np.arange(first, total)
 
-    def add_traces(self, starts_s: Floats, rates: Floats, period_s: float) -> tuple[Ints, Block]:
-        """Add a trace for each row of `rates`. Return their indices, and the block that holds the rates."""
-        count, length = rates.shape
-        starts, block = Block.of_values(self.arrays, starts_s), Block.of_values(self.arrays, rates)
-        self._traces += [starts, block]
-        first = self.arrays.claim("traces", count)
-        traces = self.arrays["traces"][first : first + count]
-        traces["period_s"], traces["count"], traces["starts"] = period_s, length, starts.start
-        traces["rates"] = block.start + length * np.arange(count)
-        return np.arange(first, first + count), block
-
     def add_trace(self, trace: Trace) -> int:
-        return int(self.add_traces(trace.starts_s, trace.rates_bps[None], trace.period_s)[0][0])
+        return self._add_traces(trace.starts_s, trace.rates_bps[None], trace.period_s)[0].start
+
+    def add_windows(self, count: int, starts_s: Floats, period_s: float, supply: Callable[[int], None]) -> Windows:
+        """Add traces that hold one period at a time. When a task needs another, `supply` is called with its number."""
+        traces, rates = self._add_traces(starts_s, np.zeros((count, len(starts_s))), period_s)
+        traces.entries["window"], traces.entries["period"], self._supply = True, NONE, supply
+        return Windows(traces, rates)
+
+    def _add_traces(self, starts_s: Floats, rates: Floats, period_s: float) -> tuple[Block, Block]:
+        count, length = rates.shape
+        starts, values = Block.of_values(self.arrays, starts_s), Block.of_values(self.arrays, rates)
+        block = Block(self.arrays, "traces", count)
+        self._traces += [starts, values, block]
+        traces = block.entries
+        traces["period_s"], traces["count"], traces["starts"] = period_s, length, starts.start
+        traces["rates"] = values.start + length * np.arange(count)
+        return block, values
 
     def add_resource(self, capacity: float | Trace) -> int:
         """Add something to share. Its capacity is finite: what has no limit is simply left out of routes."""
-        varies = isinstance(capacity, Trace)
         trace = self.add_trace(capacity) if isinstance(capacity, Trace) else NONE
         k = self.arrays.claim("resources", 1)
         self.arrays.grow(k + 1, "listed", "positions")
         resource = self.arrays["resources"][k]
         resource["trace"], resource["first_user"] = trace, NONE
-        resource["capacity"] = _checked(capacity.rates_bps.max() if varies else capacity)  # type: ignore[union-attr]
+        resource["capacity"] = _checked(capacity.rates_bps.max() if isinstance(capacity, Trace) else capacity)
         return k
 
     def add_route(self, resources: Sequence[int], limit: float = inf, air: bool = False) -> int:
@@ -93,7 +100,7 @@ class Engine:
         """Add a way for a range of actors. By default it is private, instant and without latency."""
         way = Way(Block(self.arrays, "lanes", len(actors)), int(actors[0]), limiter)
         way.lanes.entries[:] = (inf, 0.0, PRIVATE, NONE)
-        way.set(**columns)  # type: ignore[arg-type]
+        way.set(slice(None), **columns)
         return way
 
     def program(self, steps: Steps) -> Program:
@@ -137,7 +144,12 @@ class Engine:
     def advance(self, until_s: float, patient: bool) -> tuple[int, float, list[int]]:
         """Return why the kernel stopped, the time, and the jobs that have ended."""
         reason, now_s, jobs = loop.advance(self.arrays.state, until_s, patient)
-        if reason == loop.PAUSED:
+        if reason == loop.WANTS_RATES:
+            assert self._supply
+            period, self._clock["wanted_period"], reason = int(self._clock["wanted_period"]), NONE, loop.PAUSED
+            self._supply(period)
+            self._clock["quiet_changes"] += _CHANGES_PER_SUPPLY
+        elif reason == loop.PAUSED:
             self._drain()
         return reason, now_s, self.arrays["done"][:jobs].tolist() if jobs else []
 

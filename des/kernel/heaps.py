@@ -11,7 +11,7 @@ from .state import Kernel, Row
 @inline
 def least(s: Kernel, h: int) -> float:
     heap = s.heaps[h]
-    return s.pool[heap.start].key if heap.size else inf  # type: ignore[no-any-return]
+    return s.pool[heap.start].key if heap.size else inf
 
 
 @inline

@@ -39,7 +39,7 @@ from .tasks import (
 )
 
 # Why `advance` returned.
-REACHED, JOBS_DONE, PAUSED, STALLED = range(4)
+REACHED, JOBS_DONE, PAUSED, STALLED, WANTS_RATES = range(5)
 # Python gets a turn after this many events, to hear Ctrl-C and to notice a run that crawls.
 EVENTS_PER_TURN = 200_000
 UNFINISHED = int(Outcome.UNFINISHED)
@@ -48,7 +48,7 @@ UNFINISHED = int(Outcome.UNFINISHED)
 @inline
 def _move_clock(s: Kernel, time: float) -> None:
     clock = s.clock[0]
-    clock.meter_j += clock.draw_w * (time - clock.now)
+    clock.meter_j += (clock.draw_w + clock.draw_error_w) * (time - clock.now)
     clock.now = time
     clock.quiet_instants += 1
 
@@ -116,6 +116,8 @@ def advance(s: Kernel, until: float, patient: bool) -> tuple[int, float, int]:
         step_due = clock.now if s.heaps[READY].size else min(least(s, ALONE), least(s, DELAYED), least(s, ROUTES))
         due = min(step_due, least(s, TIMERS), least(s, RESOURCES))
         if due > clock.now * (1 + TIE):
+            if clock.wanted_period != NONE:
+                return WANTS_RATES, clock.now, 0
             if s.heaps[ARRIVING].size:
                 admit(s)
                 continue

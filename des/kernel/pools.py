@@ -100,3 +100,25 @@ class Way:
     def skip(self, actors: ArrayLike) -> None:
         """Let these actors pass over every step that takes this way."""
         self.set(actors, route=NONE)
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Traces whose rates are supplied one period at a time, when they are needed."""
+
+    traces: Block
+    rates: Block
+
+    @property
+    def indices(self) -> Array:
+        return self.traces.start + np.arange(self.traces.size)
+
+    def lacking(self, rows: Array, period: int) -> Array:
+        return rows[self.traces.entries["period"][rows] != period]
+
+    def fill(self, rows: Array, period: int, rates: Array) -> None:
+        self.traces.entries["period"][rows] = period
+        self.rates.entries.reshape(self.traces.size, -1)[rows] = rates
+
+    def clear(self, rows: Array) -> None:
+        self.traces.entries["period"][rows] = NONE

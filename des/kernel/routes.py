@@ -32,12 +32,16 @@ def sync(route: Row, now: float) -> None:
 
 
 @inline
+def two_sum(total: float, error: float, term: float) -> tuple[float, float]:
+    """Add a term and keep the rounding error (Knuth), so that a large one that comes and goes blurs no small ones."""
+    new_total = total + term
+    kept = new_total - total
+    return new_total, error + (total - (new_total - kept)) + (term - kept)
+
+
+@inline
 def _add_load(route: Row, cap: float) -> None:
-    """Knuth's two-sum: a large cap that comes and goes must not blur the small ones that stay."""
-    total = route.load + cap
-    kept = total - route.load
-    route.load_error += (route.load - (total - kept)) + (cap - kept)
-    route.load = total
+    route.load, route.load_error = two_sum(route.load, route.load_error, cap)
 
 
 @inner
@@ -169,7 +173,7 @@ def next_end(s: Kernel, r: int) -> float:
             route.virtual = 0.0
         left = least(s, virtual_end) - route.virtual
         route.virtual_due = now + left / route.rate if left > 0 else now
-    return min(route.virtual_due, least(s, HEAPS_PER_ROUTE * r + REAL_END))  # type: ignore[no-any-return]
+    return min(route.virtual_due, least(s, HEAPS_PER_ROUTE * r + REAL_END))
 
 
 @inline

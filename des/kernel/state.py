@@ -24,8 +24,9 @@ def _record(floats: str = "", ints: str = "", flags: str = "") -> np.dtype[np.vo
 
 CLOCK = _record(
     # `meter_j` integrates `draw_w`, the power that actors draw above their idle power.
+    # `wanted_period` is NONE unless a task has looked at a trace that lacks that period's rates.
     # `quiet_*` count the instants and the rate changes since a step last ended.
-    floats="now draw_w meter_j tickets quiet_instants quiet_changes",
+    floats="now draw_w draw_error_w meter_j tickets quiet_instants quiet_changes wanted_period",
     ints="live pool_used logged done dirty chosen listed",
 )
 TASK = _record(
@@ -52,7 +53,10 @@ RESOURCE = _record(
     flags="tight listed timed",
 )
 LANE = _record(floats="cap delay_s", ints="route trace")  # how one actor takes one way
-TRACE = np.dtype([("period_s", "f8"), ("starts", "i8"), ("rates", "i8"), ("count", "i8")])
+# A trace repeats, unless it is a `window`, whose rates are those of one `period` only.
+TRACE = np.dtype(
+    [("period_s", "f8"), ("period", "f8"), ("window", "i8"), ("starts", "i8"), ("rates", "i8"), ("count", "i8")]
+)
 STEP = np.dtype(
     # Actor i's entry of a column is at `offset + stride * i`. Jumps count from the step itself.
     [(name, "i8") for name in ("lane", "work", "work_stride", "samples", "samples_stride")]

@@ -8,7 +8,7 @@ from math import inf
 from ...core.compiled import inline, inner
 from ..program import Outcome, State
 from .heaps import first, push, remove
-from .routes import join, take, touch
+from .routes import join, take, touch, two_sum
 from .state import (
     AGAIN,
     ALONE,
@@ -60,7 +60,7 @@ def exhaustion(s: Kernel, i: int) -> float:
         spent_j += s.accounts[i, state].joules
         idle_s -= s.accounts[i, state].seconds
     left_j = task.budget_j - spent_j - idle_s * s.accounts[i, IDLE].power_w
-    return task.charged + left_j / task.power_w if left_j > 0 else task.charged  # type: ignore[no-any-return]
+    return task.charged + left_j / task.power_w if left_j > 0 else task.charged
 
 
 @inline
@@ -117,10 +117,15 @@ def leave(s: Kernel, i: int) -> None:
 
 
 @inline
+def _draw(clock: Row, power_w: float) -> None:
+    clock.draw_w, clock.draw_error_w = two_sum(clock.draw_w, clock.draw_error_w, power_w)
+
+
+@inline
 def power_up(s: Kernel, i: int) -> None:
     task, clock = s.tasks[i], s.clock[0]
     task.power_w, task.charged = s.accounts[i, s.steps[task.pc].state].power_w, clock.now
-    clock.draw_w += task.power_w - s.accounts[i, IDLE].power_w
+    _draw(clock, task.power_w - s.accounts[i, IDLE].power_w)
 
 
 @inline
@@ -129,7 +134,7 @@ def power_down(s: Kernel, i: int) -> None:
     account, seconds = s.accounts[i, s.steps[task.pc].state], clock.now - task.charged
     account.seconds += seconds
     account.joules += seconds * task.power_w
-    clock.draw_w -= task.power_w - s.accounts[i, IDLE].power_w
+    _draw(clock, s.accounts[i, IDLE].power_w - task.power_w)
 
 
 @inline
@@ -195,8 +200,6 @@ def _retire(s: Kernel, i: int, outcome: int) -> None:
         clock.done += 1
     task.job, task.outcome, task.ended = NONE, outcome, clock.now
     clock.live -= 1
-    if clock.live == 0:
-        clock.draw_w = 0.0  # clear the rounding
 
 
 @inline

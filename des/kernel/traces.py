@@ -12,6 +12,8 @@ def look_up(s: Kernel, t: int, now: float) -> tuple[float, float]:
     """Return trace t's rate now, and when it next changes. A change simultaneous with `now` has happened."""
     trace, values, time = s.traces[t], s.values, now * (1 + TIE)
     periods = np.floor(time / trace.period_s)
+    if trace.window and periods != trace.period:
+        s.clock[0].wanted_period = periods  # Python supplies the rates before the clock moves
     within = time - periods * trace.period_s
     low, high = 0, trace.count
     while high - low > 1:

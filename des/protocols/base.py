@@ -4,11 +4,9 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated
 
-from pydantic import Field
-
 from ...core.arrays import Floats, Ints
 from ...core.errors import Key, Mistake
-from ...core.params import Params, Registry, knowable
+from ...core.params import Params, Registry, knowable, setting
 from ...core.readers import Name, Whole
 from ...core.units import Kind
 from ...games.base import Decision
@@ -26,9 +24,9 @@ class Protocol(Params):
     """Only `play` must be written. The defaults suit a protocol that trains a whole model on each device."""
 
     kind: str
-    server: Name = Field(description="The node that holds the global model.")
-    rounds: Annotated[int, Whole(1, 10**7)] = Field(description="The number of global rounds.")
-    select: Annotated[Selector, SELECTORS] | None = Field(None, description="Who takes part. Default: everyone.")
+    server: Name = setting(about="The node that holds the global model.")
+    rounds: Annotated[int, Whole(1, 10**7)] = setting(about="The number of global rounds.")
+    select: Annotated[Selector, SELECTORS] | None = setting(None, about="Who takes part. Default: everyone.")
 
     @abstractmethod
     def play(self, federation: "Federation", decision: Decision | None) -> "Process[None]":

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
-from pydantic import Field
 
 from ...core.arrays import Floats, Ints
 from ...core.errors import Key, Mistake, quoted
-from ...core.params import knowable
+from ...core.params import knowable, setting
 from ...core.readers import NAME, ListOf, Quantity, Whole, Word
 from ...core.units import Kind
 from ...core.values import Each, OneEach
@@ -35,15 +34,15 @@ class Hierarchical(Protocol):
     """Edges run rounds of FedAvg with their own devices, and the cloud averages the edges."""
 
     kind: str = "hierarchical"
-    edges: Annotated[tuple[str, ...], ListOf(NAME, "[edge-a, edge-b]")] = Field(description="The edge servers' nodes.")
-    edge_rounds: Annotated[Each[int], _EDGE_ROUNDS] | None = Field(
-        None, description="Edge aggregations in each cloud round: one number, or one for each edge."
+    edges: Annotated[tuple[str, ...], ListOf(NAME, "[edge-a, edge-b]")] = setting(about="The edge servers' nodes.")
+    edge_rounds: Annotated[Each[int], _EDGE_ROUNDS] | None = setting(
+        None, about="Edge aggregations in each cloud round: one number, or one for each edge."
     )
-    cloud_interval_s: Annotated[float, Quantity(Kind.TIME, "positive")] | None = Field(
-        None, description="The cloud aggregates on this clock, and each edge cuts the interval into equal slots."
+    cloud_interval_s: Annotated[float, Quantity(Kind.TIME, "positive")] | None = setting(
+        None, about="The cloud aggregates on this clock, and each edge cuts the interval into equal slots."
     )
-    late: Annotated[Literal["drop", "wait"], Word("drop", "wait")] = Field(
-        "drop", description="What happens to an update that misses its slot."
+    late: Annotated[Literal["drop", "wait"], Word("drop", "wait")] = setting(
+        "drop", about="What happens to an update that misses its slot."
     )
 
     def play(self, federation: "Federation", decision: Decision | None) -> "Process[None]":

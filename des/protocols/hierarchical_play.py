@@ -88,7 +88,7 @@ class Cloud:
             slots = Slots(opens_s, closes_s, end_s, rounds, wait=self._protocol.late == "wait")
 
         # Other traffic may hold up the model. That costs slots, but the edge gives up only when none is left.
-        fetched = yield from federation.run(self._fetch, me, slots and slots.deadline(rounds))
+        fetched = yield from federation.run(self._fetch, me, slots.deadline(rounds) if slots else None)
         if not len(fetched.done):
             return Report(model, 0, late=True)
         if slots:
@@ -97,7 +97,7 @@ class Cloud:
 
         self._trained[devices] = 0
         for k in range(1, rounds + 1):
-            deadline = slots and slots.deadline(k)
+            deadline = slots.deadline(k) if slots else None
             if deadline and deadline.time_s < sim.now:
                 continue
             cohort = yield from federation.run(self._local_round, devices, deadline)
@@ -107,6 +107,6 @@ class Cloud:
             model = federation.aggregate(int(self._nodes[edge]), model, cohort, samples)
             self._trained[cohort.done] += samples[cohort.done]
 
-        sent = yield from federation.run(self._report, me, slots and slots.deadline(rounds + 1))
+        sent = yield from federation.run(self._report, me, slots.deadline(rounds + 1) if slots else None)
         distinct = int(np.minimum(self._trained[devices], federation.fleet.samples[devices]).sum())
         return Report(model, distinct if len(sent.done) else 0, late=bool(len(fetched.late) or len(sent.late)))

@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import Field
-
 from ...core.arrays import Ints
 from ...core.errors import Key, Mistake
-from ...core.params import knowable
+from ...core.params import knowable, setting
 from ...core.readers import Count, Name, Word
 from ...core.schedule import Split
 from ...core.units import Kind
@@ -34,13 +32,13 @@ class SplitLearning(Protocol):
     """Devices train the model up to the cut, and the main server trains the rest, one mini-batch at a time."""
 
     kind: str = "split"
-    variant: Annotated[str, Word(*_SERVER_HALF)] = Field(
+    variant: Annotated[str, Word(*_SERVER_HALF)] = setting(
         "sflv1",
-        description="`sflv1`: a server half for each device. `sflv2`: one for all, a batch at a time. "
+        about="`sflv1`: a server half for each device. `sflv2`: one for all, a batch at a time. "
         "`sl`: devices take turns.",
     )
-    fed_server: Name | None = Field(None, description="The node that averages the devices' halves. Default: `server`.")
-    cut: Count | None = Field(None, description="The number of the model's blocks that devices train.")
+    fed_server: Name | None = setting(None, about="The node that averages the devices' halves. Default: `server`.")
+    cut: Count | None = setting(None, about="The number of the model's blocks that devices train.")
 
     def play(self, federation: "Federation", decision: Decision | None) -> "Process[None]":
         cut, samples = self.cut, federation.fleet.samples

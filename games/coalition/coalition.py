@@ -42,7 +42,7 @@ def recount(edges: Records, at: int, devices: Records, efficiency: Floats) -> No
 def round_cost(terms: Record, edge: Record) -> float:
     """Return the data that each further round costs."""
     upload: float = terms.model_mbit * edge.members * edge.speed_over_efficiency / edge.band_mhz
-    return upload + edge.speed_times_overhead  # type: ignore[no-any-return]
+    return upload + edge.speed_times_overhead
 
 
 @inline
@@ -54,39 +54,39 @@ def improvement(terms: Record, edge: Record, rounds: int) -> float:
 @inline
 def congestion_cost(edge: Record) -> float:
     """Return what congestion costs each member (eq. 7)."""
-    return edge.congestion * (edge.band_mhz * edge.efficiency / edge.members) ** 2  # type: ignore[no-any-return]
+    return edge.congestion * (edge.band_mhz * edge.efficiency / edge.members) ** 2
 
 
 @inline
 def revenue(terms: Record, edge: Record, rounds: int) -> float:
     """Return what the edge pays its members (eq. 6)."""
-    return edge.unit_price * improvement(terms, edge, rounds) + edge.members * edge.fixed_reward  # type: ignore[no-any-return]
+    return edge.unit_price * improvement(terms, edge, rounds) + edge.members * edge.fixed_reward
 
 
 @inline
 def value(terms: Record, edge: Record) -> float:
     """Return the members' summed utility (eq. 8)."""
-    return revenue(terms, edge, edge.rounds) - edge.members * congestion_cost(edge) if edge.members else 0.0  # type: ignore[no-any-return]
+    return revenue(terms, edge, edge.rounds) - edge.members * congestion_cost(edge) if edge.members else 0.0
 
 
 @inline
 def data_units(terms: Record, edge: Record, device: Record, efficiency: float) -> float:
     """Return the data that fills a member's slot (eq. 12)."""
     upload_s = terms.model_mbit * edge.members / (edge.band_mhz * efficiency)
-    return (terms.interval_s / edge.rounds - device.overhead_s - upload_s) * device.speed  # type: ignore[no-any-return]
+    return (terms.interval_s / edge.rounds - device.overhead_s - upload_s) * device.speed
 
 
 @inline
 def utility(terms: Record, edge: Record, device: Record, efficiency: float) -> float:
     """Return a member's utility (eq. 11)."""
     share = edge.rounds * data_units(terms, edge, device, efficiency) / improvement(terms, edge, edge.rounds)
-    return edge.unit_price * share + edge.fixed_reward - congestion_cost(edge)  # type: ignore[no-any-return]
+    return edge.unit_price * share + edge.fixed_reward - congestion_cost(edge)
 
 
 @inline
 def quality(terms: Record, edge: Record, rounds: int) -> float:
     """Return Q, which the cloud pays for (eq. 21)."""
-    return terms.base_quality - terms.loss_weight * (1 / improvement(terms, edge, rounds) + 1 / rounds)  # type: ignore[no-any-return]
+    return terms.base_quality - terms.loss_weight * (1 / improvement(terms, edge, rounds) + 1 / rounds)
 
 
 @inline
@@ -95,7 +95,7 @@ def floor_mhz(terms: Record, edge: Record) -> float:
     if not edge.members:
         return 0.0
     spare_s = terms.interval_s / edge.rounds - edge.worst_overhead_s
-    return terms.model_mbit * edge.members / (spare_s * edge.worst_efficiency) if spare_s > 0 else inf  # type: ignore[no-any-return]
+    return terms.model_mbit * edge.members / (spare_s * edge.worst_efficiency) if spare_s > 0 else inf
 
 
 @inline

@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field
-
 from ...core.arrays import Ints
 from ...core.errors import Mistake
+from ...core.params import setting
 from ...core.readers import Count, NotNegative, Number, Positive, Quantity, Word
 from ...core.streams import Streams
 from ...core.units import Kind
@@ -24,33 +23,33 @@ class CoalitionGame(Game):
     protocol: ClassVar[str] = "hierarchical"
     PER_EDGE: ClassVar[tuple[str, ...]] = ("unit_price", "fixed_reward", "congestion")
     kind: str = "coalition"
-    rule: Annotated[Rule, Word("altruistic", "selfish", "pareto", "bandwidth-only")] = Field(
-        "altruistic", description="When a device may switch edges."
+    rule: Annotated[Rule, Word("altruistic", "selfish", "pareto", "bandwidth-only")] = setting(
+        "altruistic", about="When a device may switch edges."
     )
-    total_bandwidth_hz: Annotated[float, Quantity(Kind.FREQUENCY, "positive")] = Field(
-        description="B: the band that the game divides among the edges, such as `5 MHz`."
+    total_bandwidth_hz: Annotated[float, Quantity(Kind.FREQUENCY, "positive")] = setting(
+        about="B: the band that the game divides among the edges, such as `5 MHz`."
     )
-    samples_per_unit: Count = Field(32, description="The samples in the paper's unit of data.")
-    start: Annotated[Literal["best-offer", "random"], Word("best-offer", "random")] = Field(
-        "best-offer", description="Each device starts where price times spectral efficiency is highest, or anywhere."
+    samples_per_unit: Count = setting(32, about="The samples in the paper's unit of data.")
+    start: Annotated[Literal["best-offer", "random"], Word("best-offer", "random")] = setting(
+        "best-offer", about="Each device starts where price times spectral efficiency is highest, or anywhere."
     )
-    form: Annotated[Literal["repaired"], Word("repaired")] = Field("repaired", description="The mechanism's form.")
-    plan_on: Annotated[Literal["current"], Word("current")] = Field("current", description="The gains it plans on.")
-    unit_price: Annotated[Each[float], OneEach.of(Number("positive"))] = Field(
-        {"choice": [8, 9, 10, 11, 12, 13, 14, 15]}, description="rho, per edge: its pay for a unit of improvement."
+    form: Annotated[Literal["repaired"], Word("repaired")] = setting("repaired", about="The mechanism's form.")
+    plan_on: Annotated[Literal["current"], Word("current")] = setting("current", about="The gains it plans on.")
+    unit_price: Annotated[Each[float], OneEach.of(Number("positive"))] = setting(
+        {"choice": [8, 9, 10, 11, 12, 13, 14, 15]}, about="rho, per edge: its pay for a unit of improvement."
     )
-    fixed_reward: Annotated[Each[float], OneEach.of(Number())] = Field(
-        1, description="x, per edge: its pay to each member."
+    fixed_reward: Annotated[Each[float], OneEach.of(Number())] = setting(
+        1, about="x, per edge: its pay to each member."
     )
-    congestion: Annotated[Each[float], OneEach.of(Number())] = Field(
-        {"uniform": [0.05, 0.15]}, description="alpha, per edge: a member's cost per (Mbit/s)^2 of the edge's traffic."
+    congestion: Annotated[Each[float], OneEach.of(Number())] = setting(
+        {"uniform": [0.05, 0.15]}, about="alpha, per edge: a member's cost per (Mbit/s)^2 of the edge's traffic."
     )
-    improvement_scale: Positive = Field(1, description="xi: the improvement from one unit of data.")
-    loss_weight: Positive = Field(3, description="lambda: the weight of the bound on accuracy loss.")
-    base_quality: NotNegative = Field(3, description="G: the quality with no loss.")
-    cloud_weight: NotNegative = Field(2, description="beta in the cloud's benefit, beta sqrt(a Q / L + b).")
-    cloud_scale: NotNegative = Field(1e10, description="a in the cloud's benefit.")
-    cloud_offset: NotNegative = Field(1, description="b in the cloud's benefit.")
+    improvement_scale: Positive = setting(1, about="xi: the improvement from one unit of data.")
+    loss_weight: Positive = setting(3, about="lambda: the weight of the bound on accuracy loss.")
+    base_quality: NotNegative = setting(3, about="G: the quality with no loss.")
+    cloud_weight: NotNegative = setting(2, about="beta in the cloud's benefit, beta sqrt(a Q / L + b).")
+    cloud_scale: NotNegative = setting(1e10, about="a in the cloud's benefit.")
+    cloud_offset: NotNegative = setting(1, about="b in the cloud's benefit.")
 
     def length_mistakes(self, edges: int) -> Iterable[Mistake]:
         for name in self.PER_EDGE:

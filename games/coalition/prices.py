@@ -50,7 +50,7 @@ def list_offers(terms: Record, edge: Record, menu: Records) -> bool:
 @inline
 def cloud_benefit(terms: Record, total_quality: float) -> float:
     """Return H of eq. 22, which is taken as zero where its root would be imaginary."""
-    return terms.cloud_weight * sqrt(max(terms.cloud_scale * total_quality + terms.cloud_offset, 0.0))  # type: ignore[no-any-return]
+    return terms.cloud_weight * sqrt(max(terms.cloud_scale * total_quality + terms.cloud_offset, 0.0))
 
 
 @inline

@@ -47,7 +47,7 @@ def equilibrium(cost: Floats, cap: Floats, reward: float) -> Equilibrium:
     def passed(x: float) -> bool:
         return bool(np.minimum(np.maximum(_wanted(x, relative), 0), cap).sum() <= x)
 
-    at = bisect_left(points, True, key=passed)  # type: ignore[call-overload]
+    at = bisect_left(points, True, key=passed)
     low = float(points[at - 1]) if at else 0.0
     high = float(points[at]) if at < len(points) else 2 * float(cap.sum()) + low
     wanted = _wanted((low + high) / 2, relative)

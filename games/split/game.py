@@ -1,16 +1,15 @@
 """The split game's settings, and its Stackelberg equilibrium."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
 
 from ...core.arrays import Floats, Ints, round_down
 from ...core.batching import Batching
 from ...core.errors import Mistake, refusal
-from ...core.params import Params, SectionOr
+from ...core.params import Params, SectionOr, setting
 from ...core.readers import NotNegative, Number, Positive, Quantity, Whole, Word
 from ...core.units import Kind
 from ..base import GAMES, Game
@@ -30,13 +29,13 @@ class _Range(Params):
 
 
 class Rewards(_Range):
-    min: Positive = Field(60, description="The least reward.")
-    max: Positive = Field(1000, description="The greatest reward.")
+    min: Positive = setting(60, about="The least reward.")
+    max: Positive = setting(1000, about="The greatest reward.")
 
 
 class Cuts(_Range):
-    min: Annotated[int, _CUT] = Field(description="The shallowest cut.")
-    max: Annotated[int, _CUT] = Field(description="The deepest cut.")
+    min: Annotated[int, _CUT] = setting(about="The shallowest cut.")
+    max: Annotated[int, _CUT] = setting(about="The deepest cut.")
 
 
 @dataclass(frozen=True)
@@ -79,24 +78,24 @@ class SplitGame(Game):
 
     protocol: ClassVar[str] = "split"
     kind: str = "split-stackelberg"
-    reward: Annotated[Rewards | float, SectionOr(Rewards, Number("positive"))] = Field(
-        {"min": 60, "max": 1000}, description="R: the range that the owner chooses from, or a number that fixes it."
+    reward: Annotated[Rewards | float, SectionOr(Rewards, Number("positive"))] = setting(
+        {"min": 60, "max": 1000}, about="R: the range that the owner chooses from, or a number that fixes it."
     )
-    cut: Annotated[Cuts | int, SectionOr(Cuts, _CUT)] | None = Field(
-        None, description="L_c: a range, or a number that fixes it. Default: every cut; 3 to 12 with `costs: paper`."
+    cut: Annotated[Cuts | int, SectionOr(Cuts, _CUT)] | None = setting(
+        None, about="L_c: a range, or a number that fixes it. Default: every cut; 3 to 12 with `costs: paper`."
     )
-    data_weight: NotNegative = Field(400, description="tau_1: what data is worth to the owner.")
-    offload_weight: NotNegative = Field(600, description="tau_2: what it is worth that clients do the work.")
-    required_samples: Positive = Field(2000, description="d_req: the data at which returns start to diminish.")
-    baseline_utility_j: Annotated[float, Quantity(Kind.ENERGY, "any")] = Field(
-        "0 J", description="S: what a client gains from using the model. It moves no decision."
+    data_weight: NotNegative = setting(400, about="tau_1: what data is worth to the owner.")
+    offload_weight: NotNegative = setting(600, about="tau_2: what it is worth that clients do the work.")
+    required_samples: Positive = setting(2000, about="d_req: the data at which returns start to diminish.")
+    baseline_utility_j: Annotated[float, Quantity(Kind.ENERGY, "any")] = setting(
+        "0 J", about="S: what a client gains from using the model. It moves no decision."
     )
-    costs: Annotated[Literal["counted", "paper"], Word("counted", "paper")] = Field(
-        "counted", description="`counted` from the model or `workload`, or the `paper`'s regressions."
+    costs: Annotated[Literal["counted", "paper"], Word("counted", "paper")] = setting(
+        "counted", about="`counted` from the model or `workload`, or the `paper`'s regressions."
     )
 
     def conflicts(self) -> Iterable[Mistake]:
-        if self.costs == "paper" and self.cuts(())[-1] not in PAPER_CUTS:
+        if self.costs == "paper" and max(self.cuts(()), default=1) not in PAPER_CUTS:
             yield Mistake(
                 ("cut",), f"the paper's network has cuts {PAPER_CUTS[0]} to {PAPER_CUTS[-1]}; stay within them"
             )
@@ -110,7 +109,7 @@ class SplitGame(Game):
         """Return the best contract; in a tie, the one with the shallowest cut."""
         contracts = tuple(self.contract(clients, load, rounds, batching) for load in loads)
         best = max(contracts, key=lambda contract: contract.owner_utility)
-        return Contract(**vars(best) | {"considered": contracts})
+        return replace(best, considered=contracts)
 
     def contract(self, clients: Clients, load: Load, rounds: int, batching: Batching) -> Contract:
         line = energy_line(clients, load, rounds, batching)

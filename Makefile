@@ -1,0 +1,49 @@
+# Every target works as the first command on a fresh machine.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+INSTALLED := .venv/.installed
+UNPACKED := build/unpacked
+
+.PHONY: help install demo test verify lint wheel-check clean
+
+help: ## List the targets
+	@grep -E '^[a-z-]+:.*## ' Makefile | sed -E 's/:.*## /\t/' | expand -t 14
+
+$(INSTALLED): pyproject.toml
+	@echo 'Installing into .venv; with PyTorch this takes a few minutes.'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -e '.[learn,dev]'
+	touch $@
+
+install: $(INSTALLED) ## Create .venv, with fedtempo and all that its tests need
+
+demo: $(INSTALLED) ## Run hfl-digits: game, fading, timeline and training
+	$(BIN)/fedtempo run hfl-digits
+
+test: $(INSTALLED) ## Run the tests
+	$(BIN)/pytest
+
+verify: $(INSTALLED) ## Run the long checks
+	$(BIN)/pytest -m slow
+
+# mypy and import-linter cannot follow the mapping of folders to packages, so they read the built wheel.
+$(UNPACKED): $(INSTALLED) FORCE
+	rm -rf build
+	$(BIN)/python -m build -qq --outdir build/dist
+	$(BIN)/python -m zipfile -e build/dist/*.whl $@
+
+lint: $(UNPACKED) ## Run ruff, mypy and the import rules
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	cd $(UNPACKED) && $(BIN)/mypy --config-file $(CURDIR)/pyproject.toml --cache-dir $(CURDIR)/.mypy_cache fedtempo
+	cd $(UNPACKED) && $(BIN)/lint-imports --config $(CURDIR)/pyproject.toml --no-cache
+
+wheel-check: $(UNPACKED) ## Install the wheel alone, and run it outside the checkout
+	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
+	$(PYTHON) -m venv "$$away/venv"; "$$away/venv/bin/pip" install --quiet build/dist/*.whl; cd "$$away"; \
+	venv/bin/fedtempo run hfl-incentives --out run; test -s run/summary.json; venv/bin/fedtempo solve sfl-incentives
+
+clean: ## Remove .venv and what was built
+	rm -rf .venv build *.egg-info
+
+FORCE:

@@ -1,0 +1,114 @@
+"""The commands, as a shell sees them."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+import fedtempo
+from fedtempo.cli.app import main
+from fedtempo.learning import extra
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["fedtempo", *arguments])
+        with pytest.raises(SystemExit) as caught:
+            main()
+        return Ran(caught.value.code, *capsys.readouterr())
+
+    monkeypatch.chdir(tmp_path)
+    return call
+
+
+def test_runs_go_to_fresh_numbered_folders(cli):
+    first, second = cli("run", "hfl-incentives"), cli("run", "hfl-incentives", "--seed", "2")
+    assert (first.status, second.status) == (0, 0)
+    assert "200 s" in first.out
+    assert "edge-a" in first.out
+    assert sorted(os.listdir("runs")) == ["hfl-incentives-001", "hfl-incentives-002"]
+    assert json.loads(Path("runs/hfl-incentives-002/summary.json").read_text())["seed"] == 2
+
+
+def test_json_stands_alone_on_standard_output(cli):
+    ran = cli(
+        "run", "fedavg-campus", "--json", "--out", "r", "--set", "protocol.rounds=2", "--set", "devices.*.count=30"
+    )
+    summary = json.loads(ran.out)
+    assert (summary["rounds"], summary["devices"]) == (2, 30)
+    assert summary == json.loads(Path("r/summary.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["sfl-incentives", "hfl-incentives"])
+def test_solve_prints_what_a_run_decides_and_writes_nothing(cli, name):
+    decisions = json.loads(cli("solve", name, "--json").out)
+    assert "tility" in cli("solve", name).out
+    assert os.listdir() == []
+    assert decisions.items() <= fedtempo.run(name).decisions.items()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "fedavg-campus", "--set", "devices.phones.uplnk=1 Mbit/s"], "did you mean `uplink`?"),
+        (["run", "fedavg-campus", "--set", "devices.phones.uplink=0 bit/s", "--out", "r"], "is zero"),
+        (["run", "fedavg-campus", "--set", "oops"], "KEY=VALUE"),
+        (["run", "fedavg-campus", "--set", "seed=[1"], "not valid YAML"),
+        (["run", "fedavg-campus", "--seed", "-1"], "seed"),
+        (["run", "fedavg-campos"], "did you mean `fedavg-campus`?"),
+        (["validate", "."], "is a folder"),
+        (["solve", "fedavg-campus"], "nothing to solve"),
+        (["new", "no/such/folder"], "No such file"),
+    ],
+)
+def test_bad_input_exits_with_2_and_writes_nothing(cli, arguments, message):
+    ran = cli(*arguments)
+    assert (ran.status, ran.out, os.listdir()) == (2, "", [])
+    assert message in ran.err
+
+
+def test_a_taken_folder_needs_overwrite(cli):
+    arguments = "run", "fedavg-campus", "--out", "r"
+    assert [cli(*arguments).status, cli(*arguments).status, cli(*arguments, "--overwrite").status] == [0, 2, 0]
+
+
+def test_new_copies_a_scenario_with_its_comments_and_never_overwrites(cli):
+    assert cli("new", "mine", "--from", "sfl-digits").status == cli("validate", "mine.yaml").status == 0
+    assert fedtempo.load("mine.yaml").name == "mine"
+    assert Path("mine.yaml").read_text().startswith("# Split learning")
+    assert cli("new", "mine").status == 2
+    assert fedtempo.load("mine.yaml").game
+
+
+def test_list_and_schema(cli):
+    assert {"sfl-incentives", "hfl-incentives", "sfl-digits", "hfl-digits"} <= set(cli("list").out.split())
+    assert "network" in json.loads(cli("schema").out)["properties"]
+
+
+def test_a_name_is_neither_markup_nor_a_path(cli):
+    ran = cli("run", "fedavg-campus", "--set", "name='../[/bold]x'")
+    assert "../[/bold]x" in ran.out
+    assert (os.listdir(), os.listdir("runs")) == (["runs"], ["bold-x-001"])
+
+
+def test_without_torch_it_says_what_to_install(cli, monkeypatch):
+    monkeypatch.setattr(extra, "find_spec", lambda _: None)
+    ran = cli("run", "hfl-digits")
+    assert ran.status == 2
+    assert 'pip install ".[learn]"' in ran.err
+
+
+def test_a_terminal_gets_a_progress_bar(cli, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    assert "20/20" in cli("run", "fedavg-campus").err
