@@ -1,5 +1,6 @@
 """The `fedtempo` command. Each command imports what it needs, so that `--help` is instant."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -147,6 +148,8 @@ def _message(error: Exception) -> str:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="fedtempo")
     except (FedtempoError, OSError, MemoryError) as error:

@@ -23,7 +23,6 @@ from .folder import filling
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
-    from torch import nn
 
     from ..des.timeline import Timeline
     from ..learning.trainer import TorchTrainer
@@ -48,7 +47,7 @@ class Result:
     scenario: Scenario
     summary: dict[str, Any]
     decisions: dict[str, Any] | None
-    model: "nn.Module | None"
+    model: Any  # the trained torch module, or None
     timeline: "Timeline"
     _scores: tables.Columns = field(default_factory=dict)
     _provenance: dict[str, Any] = field(default_factory=dict)

@@ -9,7 +9,7 @@
 
 format: 1
 name: hfl-digits
-seed: 1
+seed: 2
 
 network:
   area: [1 km, 1 km]                # the devices are placed at random in it
