@@ -12,7 +12,7 @@ help: ## List the targets
 $(INSTALLED): pyproject.toml
 	@echo 'Installing into .venv; with PyTorch this takes a few minutes.'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -e '.[learn,dev]'
+	$(BIN)/pip install --quiet -e '.[learn,cluster,dev]'
 	touch $@
 
 install: $(INSTALLED) ## Create .venv, with fedtempo and all that its tests need

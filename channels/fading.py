@@ -4,8 +4,9 @@ from abc import abstractmethod
 from typing import Annotated, Literal
 
 from ..core.arrays import Floats, Ints
-from ..core.params import Params, Registry, setting
+from ..core.params import Params, setting
 from ..core.readers import Quantity, Word
+from ..core.registry import Registry
 from ..core.streams import Streams
 from ..core.units import Kind
 from .traces import SHORTEST_STEP_S
@@ -14,7 +15,7 @@ COHERENCE = Word("run", "round", otherwise=Quantity(Kind.TIME, least=SHORTEST_ST
 
 
 class Fading(Params):
-    kind: str
+    kind: str = ""
     coherence: Annotated[float | Literal["run", "round"], COHERENCE] = setting(
         about="How long a draw holds: a time such as `100 ms`, `round` or `run`."
     )
@@ -24,7 +25,7 @@ class Fading(Params):
         """Return the power gain of each link in each block. The two broadcast against each other."""
 
 
-FADINGS = Registry[Fading](default="rayleigh")
+FADINGS = Registry[Fading](Fading, default="rayleigh")
 
 
 @FADINGS.register

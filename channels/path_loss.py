@@ -6,20 +6,21 @@ from typing import Annotated
 import numpy as np
 
 from ..core.arrays import Floats
-from ..core.params import Params, Registry, setting
+from ..core.params import Params, setting
 from ..core.readers import Number, Quantity
+from ..core.registry import Registry
 from ..core.units import Kind
 
 
 class PathLoss(Params):
-    kind: str
+    kind: str = ""
 
     @abstractmethod
     def at_distance_db(self, distance_m: Floats) -> Floats:
         """Return the mean loss at each distance."""
 
 
-PATH_LOSSES = Registry[PathLoss]()
+PATH_LOSSES = Registry[PathLoss](PathLoss)
 
 
 @PATH_LOSSES.register

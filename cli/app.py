@@ -28,15 +28,18 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in protocol.rounds=20. May be repeated."),
 ]
+AllowCode = Annotated[bool, typer.Option("--allow-code", help="Let the scenario run the Python code that it names.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 _MOST_MISTAKES = 100
 
 
-def _load(source: str, seed: int | None, settings: list[str] | None) -> "Scenario":
+def _load(source: str, seed: int | None, settings: list[str] | None, allow_code: bool) -> "Scenario":
     from ..scenarios.loader import load
     from ..scenarios.overrides import parse_settings
 
-    return load(source, [*parse_settings(settings or ()), *([] if seed is None else [("seed", seed)])])
+    return load(
+        source, [*parse_settings(settings or ()), *([] if seed is None else [("seed", seed)])], allow_code=allow_code
+    )
 
 
 @app.command()
@@ -47,6 +50,7 @@ def run(
     settings: Settings = None,
     no_learning: Annotated[bool, typer.Option("--no-learning", help="Time and energy only: train nothing.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the results already in --out.")] = False,
+    allow_code: AllowCode = False,
     json: Json = False,
 ) -> None:
     """Run a scenario and save its results."""
@@ -54,7 +58,7 @@ def run(
     from ..studies import folder, result, runs
     from .console import progress_bar, show
 
-    loaded = _load(scenario, seed, settings)
+    loaded = _load(scenario, seed, settings, allow_code)
     if out:
         folder.check_free(out, overwrite)
     with progress_bar(loaded.name) as progress:
@@ -68,13 +72,15 @@ def run(
 
 
 @app.command()
-def solve(scenario: Source, seed: Seed = None, settings: Settings = None, json: Json = False) -> None:
+def solve(
+    scenario: Source, seed: Seed = None, settings: Settings = None, allow_code: AllowCode = False, json: Json = False
+) -> None:
     """Print the decisions of a scenario's game, without running it."""
     from ..reports.terminal import decisions_summary
     from ..studies import result, runs
     from .console import progress_bar, show
 
-    loaded = _load(scenario, seed, settings)
+    loaded = _load(scenario, seed, settings, allow_code)
     with progress_bar(loaded.name):
         decisions = runs.solve(loaded)
     if json:
@@ -84,9 +90,9 @@ def solve(scenario: Source, seed: Seed = None, settings: Settings = None, json: 
 
 
 @app.command()
-def validate(scenario: Source, seed: Seed = None, settings: Settings = None) -> None:
+def validate(scenario: Source, seed: Seed = None, settings: Settings = None, allow_code: AllowCode = False) -> None:
     """List every mistake in a scenario."""
-    _load(scenario, seed, settings)
+    _load(scenario, seed, settings, allow_code)
     print(f"{scenario} is valid.")
 
 

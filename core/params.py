@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Generic, NoReturn, Self, TypeVar
+from dataclasses import replace
+from typing import Any, NoReturn, Self
 
 from pydantic import (
     BaseModel,
@@ -128,8 +129,8 @@ class Params(BaseModel):
             details = [d for d in error.errors() if not (d["type"] == "missing" and d["loc"][0] in guesses)]
             mistakes = [mistake for each in details for mistake in cls._explain(each)]
             if isinstance(raw, dict) and cls.conflicts is not Params.conflicts:
-                folder = (info.context or Context()).folder
-                mistakes += knowable(cls.model_validate(raw, context=Context(folder, salvage=True)).conflicts)
+                salvaging = replace(info.context or Context(), salvage=True)
+                mistakes += knowable(cls.model_validate(raw, context=salvaging).conflicts)
             raise ScenarioError(mistakes) from None
         if mistakes := list(section.conflicts()):
             raise ScenarioError(mistakes)
@@ -197,46 +198,3 @@ class SectionOr(Section):
 
     def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:
         return {"anyOf": [self.plain.schema(handler), super().schema(handler)]}
-
-
-P = TypeVar("P", bound=Params)
-
-
-class Registry(Reader, Generic[P]):
-    """The models or policies that may fill one place in a scenario, by their `kind`.
-
-    A class registers beside its own code, with its kind as the default of its tag field. The schema follows from that.
-    """
-
-    def __init__(self, tag: str = "kind", default: str | None = None) -> None:
-        self.tag, self.default = tag, default
-        self.kinds: dict[str, type[P]] = {}
-
-    def register(self, cls: type[P]) -> type[Any]:
-        self.kinds[cls.model_fields[self.tag].default] = cls
-        return cls
-
-    def read(self, raw: Any, context: Context) -> P:
-        section = {self.tag: raw} if isinstance(raw, str) else raw  # `model: lenet` is short for `{name: lenet}`
-        if not isinstance(section, dict):
-            raise ValueError(f"found {quoted(raw)}; this needs a mapping with a `{self.tag}` of {listing(self.kinds)}")
-        kind = section.get(self.tag, self.default)
-        if isinstance(kind, str) and kind in self.kinds:
-            return self.kinds[kind].read(section, context)
-        problem = "missing" if kind is None else f"{quoted(kind)} is not known"
-        mistakes = [Mistake((self.tag,), f"{problem}; {suggest(kind, self.kinds)}")]
-        if guess := closest(kind, self.kinds):
-            try:
-                self.kinds[guess].read(section | {self.tag: guess}, context)
-            except ScenarioError as error:
-                mistakes += error.mistakes
-        raise ScenarioError(mistakes)
-
-    def write(self, value: P) -> dict[str, Any]:
-        return value.plain()
-
-    def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:
-        def option(kind: str, cls: type[P]) -> JsonSchema:
-            return {"allOf": [Section(cls).schema(handler), {"properties": {self.tag: {"const": kind}}}]}
-
-        return {"anyOf": [*(option(*each) for each in self.kinds.items()), {"enum": list(self.kinds)}]}

@@ -24,9 +24,10 @@ JsonSchema = dict[str, Any]
 
 @dataclass(frozen=True)
 class Context:
-    """Where a scenario's relative paths start, and whether to carry on past mistakes (see `params.BROKEN`)."""
+    """Where a scenario's paths start, whether it may run code, and whether to go on past mistakes (`params.BROKEN`)."""
 
     folder: Path = Path()
+    allow_code: bool = False
     salvage: bool = False
 
 

@@ -1,9 +1,11 @@
 """The schedule: what the timeline tells a trainer, with the times left out."""
 
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol
 
-from .arrays import Ints
+from .arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,13 +20,16 @@ class Split:
     """Where the model is cut, and how the server's half is trained.
 
     `copies`: one copy for each device, averaged at the end (SFLv1).
-    `shared`: one for all, fed one batch at a time by the devices in `server_order` (SFLv2).
+    `shared`: one for all, fed one batch at a time by the devices in `server_order` (SFLv2). That order may include
+    devices whose own halves never arrived: `dropped`, which had set out to train on `dropped_samples`.
     `relay`: the devices take turns, each starting from the last one's model (relay SL).
     """
 
     cut: int
     server: Literal["copies", "shared", "relay"]
     server_order: Ints | None = None
+    dropped: Ints | None = None
+    dropped_samples: Ints | None = None
 
 
 @dataclass(frozen=True)
@@ -39,11 +44,11 @@ class Train:
 
 
 @dataclass(frozen=True)
-class Average:
-    """`result` is the weighted average of `parts`."""
+class Blend:
+    """`result` is the sum of `parts`, each times its coefficient. These add up to 1, and some may be negative."""
 
     parts: tuple[Version, ...]
-    weights: tuple[int, ...]
+    coefficients: tuple[float, ...]
     result: Version
 
 
@@ -55,9 +60,38 @@ class Publish:
     model: Version
 
 
-Record = Train | Average | Publish
+Record = Train | Blend | Publish
+
+
+@dataclass(frozen=True)
+class Learned:
+    """What training came to.
+
+    `scores` has a column for each of `accuracy`, `test_loss` and `train_loss`, with one entry a round and NaN where it
+    was not measured. `target_round` is the first round that met `target_accuracy`, if there is a target and one did.
+    `files` maps names in the results folder to functions that write them to a path.
+    """
+
+    scores: Mapping[str, Floats]
+    target_accuracy: float | None = None
+    target_round: int | None = None
+    model: Any = None
+    files: Mapping[str, Callable[[Path], None]] = field(default_factory=dict)
+    provenance: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Trainer(Protocol):
     def follow(self, record: Record) -> None:
         """Take the next record. The work may be put off until its outcome is needed."""
+
+    def losses(self, model: Version, devices: Ints) -> Floats:
+        """Return the model's mean loss on each device's own data."""
+
+    def last_losses(self, devices: Ints) -> Floats:
+        """Return each device's mean loss in its latest training; NaN if it has not trained."""
+
+    def wants_to_stop(self) -> bool:
+        """Return whether the run should end with the round just published."""
+
+    def finish(self) -> Learned:
+        """Catch up after the last round."""

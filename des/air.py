@@ -14,6 +14,7 @@ _DRAWS_PER_WINDOW, _FEWEST_BLOCKS, _MOST_BLOCKS = 1 << 16, 8, 1024
 class Air:
     def __init__(self, sim: Simulation, system: System, nodes: Ints, bands_hz: Floats) -> None:
         self._sim, self._radio, self._bands_hz = sim, system.radio, bands_hz
+        self._names = system.topology.names
         self.devices = np.flatnonzero(system.fleet.has_radio & (nodes >= 0))
         self._row_of = np.full(system.fleet.count, -1)
         self._row_of[self.devices] = np.arange(len(self.devices))
@@ -56,7 +57,8 @@ class Air:
         engine, (cells, cell_of) = self._sim.engine, np.unique(self._cells, return_inverse=True)
         if self._radio.sharing == "frequency":
             return np.zeros(len(self.devices), np.int64)
-        return np.array([engine.add_route([engine.add_resource(1.0)], air=True) for _ in cells], np.int64)[cell_of]
+        airs = (engine.add_resource(1.0, f"air of {self._names[cell]}") for cell in cells)
+        return np.array([engine.add_route([air], air=True) for air in airs], np.int64)[cell_of]
 
     def _supply(self, window: int) -> None:
         assert self._windows

@@ -1,12 +1,12 @@
 """What a protocol works with: the devices, their ways, the schedule for the trainer, and the round in progress."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 
 import numpy as np
 
 from ..core.arrays import Floats, Ints
-from ..core.schedule import Average, Publish, Record, Split, Train, Trainer, Version
+from ..core.schedule import Blend, Publish, Record, Split, Train, Trainer, Version
 from .kernel.assembler import Program
 from .ledger import Aggregation, Ledger, Round
 from .program import Cohort, Deadline, State, Step, Steps
@@ -56,6 +56,13 @@ class Federation:
             "compute", State.COMPUTE, self.transport.processors(kind), work * workload.epochs * samples, samples
         )
 
+    def rounds(self, most: int) -> Iterator[None]:
+        """Yield once for each round, until there have been enough or training has met its target."""
+        for _ in range(most):
+            yield
+            if self._trainer and self._trainer.wants_to_stop():
+                return
+
     def begin_round(self, samples: Ints, selector: Selector | None) -> Ints:
         """Start the next round, and return its participants. A device with no samples sends nothing."""
         self.round += 1
@@ -94,7 +101,9 @@ class Federation:
         if not trained:
             return self.model
         models, weights = zip(*trained, strict=True)
-        return self._schedule(Average(models, weights, Version(next(self._versions))))
+        return self._schedule(
+            Blend(models, tuple(weight / sum(weights) for weight in weights), Version(next(self._versions)))
+        )
 
     def end_round(self, model: Version) -> None:
         """Make `model`, from the last aggregation, the global model."""
@@ -111,7 +120,7 @@ class Federation:
     def _note(self, node: int, updates: int, late: int, samples: int) -> None:
         self.ledger.aggregations.append(Aggregation(self.round, node, self.sim.now, updates, late, samples))
 
-    def _schedule(self, record: Train | Average) -> Version:
+    def _schedule(self, record: Train | Blend) -> Version:
         self._follow(record)
         return record.result
 

@@ -5,13 +5,14 @@ from abc import abstractmethod
 import numpy as np
 
 from ..core.arrays import Ints
-from ..core.params import Params, Registry, setting
+from ..core.params import Params, setting
 from ..core.readers import Count
+from ..core.registry import Registry
 from ..core.streams import Streams
 
 
 class Selector(Params):
-    kind: str
+    kind: str = ""
     count: Count = setting(about="How many devices take part in each round.")
 
     @abstractmethod
@@ -19,7 +20,7 @@ class Selector(Params):
         """Return some of the candidates, in device order. `streams` has one stream for each candidate."""
 
 
-SELECTORS = Registry[Selector](default="random")
+SELECTORS = Registry[Selector](Selector, default="random")
 
 
 @SELECTORS.register

@@ -31,6 +31,7 @@ class Timeline:
     core_seconds: Floats
     traffic_ends_s: Floats
     step_kinds: list[str]
+    resource_names: list[str]
     steps: list[np.ndarray[Any, Any]] | None
 
 
@@ -63,5 +64,6 @@ def play(
         core_seconds=federation.transport.core_seconds(),
         traffic_ends_s=traffic.ends_s() if traffic else np.empty(0),
         step_kinds=list(engine.kinds),
+        resource_names=engine.resource_names,
         steps=engine.log() if record else None,
     )

@@ -81,7 +81,8 @@ class Transport:
         node, route = self._topology.nodes[server], PRIVATE
         if node.speed:
             speed = convert_speed(node.speed.value, node.speed.kind, work, node.flop_per_cycle)
-            route = self._engine.add_route([self._engine.add_resource(node.cores * speed)], limit=speed)
+            cores = self._engine.add_resource(node.cores * speed, f"cores of {self._topology.names[server]}")
+            route = self._engine.add_route([cores], limit=speed)
             self._cores.append((server, route, speed))
         return self._engine.add_way(self._fleet.everyone, route=route)
 
@@ -140,7 +141,8 @@ class Transport:
 
     def _resource(self, hop: int) -> int:
         if hop not in self._resources:
-            self._resources[hop] = self._engine.add_resource(self._topology.rates[hop // 2])
+            name = "link {} to {}".format(*self._topology.ends(hop))
+            self._resources[hop] = self._engine.add_resource(self._topology.rates[hop // 2], name)
         return self._resources[hop]
 
 

@@ -20,6 +20,7 @@ class SplitCosts(Params):
     """The costs of a model at one cut."""
 
     client_size_bits: Bits | None = setting(None, about="The size of the client's half of the model.")
+    update_size_bits: Bits | None = setting(None, about="The size of its upload. Default: `client_size`.")
     client_forward: Work | None = setting(None, about="The client's forward pass, per sample.")
     client_backward: Work | None = setting(None, about="The client's backward pass, per sample.")
     server_work: Work | None = setting(None, about="The server's forward and backward pass, per sample.")
@@ -43,8 +44,14 @@ class SplitCosts(Params):
 
     def left_out(self) -> list[str]:
         """Return the keys that a split run needs and that are not given."""
-        needed = (name for name, value in self if value is None and name not in _PER_BATCH.values())
+        needed = (
+            name for name, value in self if value is None and name not in (*_PER_BATCH.values(), "update_size_bits")
+        )
         return [self.key(name) for name in needed if getattr(self, _PER_BATCH.get(name, name)) is None]
+
+    @property
+    def upload_bits(self) -> float:
+        return (self.client_size_bits if self.update_size_bits is None else self.update_size_bits) or 0.0
 
     def traffic(self) -> tuple[Payload, Payload]:
         """Return the sizes of the activations and of their gradients."""
@@ -63,7 +70,8 @@ def _digits_as_number(key: object) -> object:
 class Workload(Params):
     """Costs that are left out are counted from `learning.model`."""
 
-    model_size_bits: Bits | None = setting(None, about="The size of the model, and of an update.")
+    model_size_bits: Bits | None = setting(None, about="The size of the model.")
+    update_size_bits: Bits | None = setting(None, about="The size of a device's upload. Default: `model_size`.")
     work_per_sample: Work | None = setting(None, about="The forward and backward pass, in FLOP or cycles.")
     batch: Count | None = setting(None, about=f"Samples in a mini-batch. Default: {DEFAULT_BATCH}.")
     batches: Count | None = setting(None, about="In place of `batch`: cut an epoch into this many, evenly.")
@@ -76,6 +84,10 @@ class Workload(Params):
     def conflicts(self) -> Iterable[Mistake]:
         both = Mistake(("batches",), "replaces `batch`; keep one of them")
         return knowable(lambda: [both] if self.batch and self.batches else [])
+
+    @property
+    def upload_bits(self) -> float:
+        return (self.model_size_bits if self.update_size_bits is None else self.update_size_bits) or 0.0
 
     @property
     def batching(self) -> Batching:

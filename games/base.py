@@ -2,7 +2,8 @@
 
 from typing import Any, ClassVar, Protocol
 
-from ..core.params import Params, Registry
+from ..core.params import Params
+from ..core.registry import Registry
 
 
 class Decision(Protocol):
@@ -17,7 +18,7 @@ class Game(Params):
     """`protocol` is the kind of protocol that knows what to tell this game, and how to play its decision."""
 
     protocol: ClassVar[str]
-    kind: str
+    kind: str = ""
 
 
-GAMES = Registry[Game]()
+GAMES = Registry[Game](Game)

@@ -12,8 +12,9 @@ import numpy as np
 
 from ..core.arrays import Ints
 from ..core.errors import refusal
-from ..core.params import Params, Registry, setting
+from ..core.params import Params, setting
 from ..core.readers import FilePath
+from ..core.registry import Registry
 from .extra import require
 
 Shape = tuple[int, int, int]
@@ -33,14 +34,14 @@ class DataSet(Params):
     shape: ClassVar[Shape]
     classes: ClassVar[int]
     train_size: ClassVar[int]
-    name: str
+    name: str = ""
 
     @abstractmethod
     def load(self) -> tuple[Samples, Samples]:
         """Return the training and the test samples."""
 
 
-DATA_SETS = Registry[DataSet]("name")
+DATA_SETS = Registry[DataSet](DataSet, "name")
 
 
 @DATA_SETS.register

@@ -15,6 +15,9 @@ class Feeds:
         self._starts = np.cumsum(held) - held
         self._consumed = np.zeros_like(held)
 
+    def held_by(self, device: int) -> Ints:
+        return self._rows[self._starts[device] :][: self._held[device]]
+
     def take(self, device: int, samples: int) -> tuple[Ints, list[int]]:
         """Return the rows of the device's next turn, all epochs in a row, and the size of each mini-batch."""
         consumed, epochs = self._consumed[device], self._batching.epochs

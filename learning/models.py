@@ -7,8 +7,9 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated
 
 from ..core.errors import Mistake
-from ..core.params import Params, Registry, setting
+from ..core.params import Params, setting
 from ..core.readers import ListOf, Whole
+from ..core.registry import Registry
 from .data import Shape
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ MOST_PARAMETERS = 10**9
 
 
 class Model(Params):
-    name: str
+    name: str = ""
 
     @property
     @abstractmethod
@@ -34,7 +35,7 @@ class Model(Params):
         return ()
 
 
-MODELS = Registry[Model]("name")
+MODELS = Registry[Model](Model, "name")
 
 
 def _dense_blocks(widths: tuple[int, ...]) -> "list[nn.Module]":

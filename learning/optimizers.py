@@ -4,8 +4,9 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
-from ..core.params import Params, Registry, setting
+from ..core.params import Params, setting
 from ..core.readers import NotNegative, Number, pair
+from ..core.registry import Registry
 
 if TYPE_CHECKING:
     import torch
@@ -14,14 +15,14 @@ _DECAY = Number(most=0.999999)
 
 
 class Optimizer(Params):
-    name: str
+    name: str = ""
     weight_decay: NotNegative = setting(0, about="Adds this multiple of the weights to their gradient.")
 
     @abstractmethod
     def build(self, parameters: "Sequence[torch.Tensor]") -> "torch.optim.Optimizer": ...
 
 
-OPTIMIZERS = Registry[Optimizer]("name", default="sgd")
+OPTIMIZERS = Registry[Optimizer](Optimizer, "name", default="sgd")
 
 
 @OPTIMIZERS.register

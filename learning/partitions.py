@@ -5,20 +5,21 @@ from abc import abstractmethod
 import numpy as np
 
 from ..core.arrays import Ints, groups
-from ..core.params import Params, Registry, setting
+from ..core.params import Params, setting
 from ..core.readers import Positive
+from ..core.registry import Registry
 from ..core.streams import Streams
 
 
 class Partition(Params):
-    kind: str
+    kind: str = ""
 
     @abstractmethod
     def deal(self, labels: Ints, counts: Ints, streams: Streams) -> Ints:
         """Return the rows of the data that each device holds, one device after the other, each in random order."""
 
 
-PARTITIONS = Registry[Partition]()
+PARTITIONS = Registry[Partition](Partition)
 
 
 @PARTITIONS.register

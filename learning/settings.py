@@ -29,5 +29,10 @@ class Learning(Params):
         "float32", about="The arithmetic of training. Sizes are counted at 32 bits a number either way."
     )
 
+    @property
+    def cuts(self) -> range:
+        """The places where the model can be cut."""
+        return range(1, self.model.blocks)
+
     def conflicts(self) -> Iterable[Mistake]:
         return knowable(lambda: (m.under("model") for m in self.model.misfits(self.data.shape)))

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..core.arrays import Ints
+from ..core.arrays import Floats, Ints
 from ..core.batching import Batching
 from ..core.errors import refusal
-from ..core.schedule import Average, Publish, Record, Train, Version
+from ..core.schedule import Blend, Learned, Publish, Record, Train, Version
 from ..core.streams import Streams
 from .data import Samples
 from .feeds import Feeds
@@ -47,18 +48,33 @@ class TorchTrainer:
         self._weights: WeakKeyDictionary[Version, Tensor] = WeakKeyDictionary()
         self._loss, self._seen = torch.zeros((), device=self.device, dtype=torch.float64), 0
         self.scores: list[Score] = []
+        self._last_losses = np.full(len(held), np.nan)
 
     def follow(self, record: Record) -> None:
         match record:
             case Train():
                 with torch.enable_grad():
                     self._weights[record.result] = self._trained(record)
-            case Average():
-                total = sum(record.weights)
-                parts = zip(record.parts, record.weights, strict=True)
-                self._weights[record.result] = torch.stack([self._of(v) * (n / total) for v, n in parts]).sum(0)
+            case Blend():
+                parts = zip(record.parts, record.coefficients, strict=True)
+                self._weights[record.result] = torch.stack([self._of(part) * share for part, share in parts]).sum(0)
             case Publish():
                 self._publish(record)
+
+    def losses(self, model: Version, devices: Ints) -> Floats:
+        self._model.load(self._of(model))
+        held = (torch.from_numpy(self._feeds.held_by(device)).to(self.device) for device in devices.tolist())
+        return np.array([evaluate(self._blocks, self._train[0][rows], self._train[1][rows])[1] for rows in held])
+
+    def last_losses(self, devices: Ints) -> Floats:
+        return self._last_losses[devices]
+
+    def wants_to_stop(self) -> bool:
+        return False
+
+    def finish(self) -> Learned:
+        scores = dict(zip(Score._fields, np.array(self.scores).T, strict=True))
+        return Learned(scores, model=self.final_model(), provenance={"trained_on": self.device.type})
 
     def final_model(self) -> nn.Module:
         """Return the last global model, on the CPU."""
@@ -96,11 +112,13 @@ class TorchTrainer:
             [self._half(slice(split.cut), start), self._half(slice(split.cut, None), start)] if split else [self._model]
         )
         average = torch.zeros_like(start)
-        for batches, share in zip(turns, shares, strict=True):
+        for device, batches, share in zip(record.devices, turns, shares, strict=True):
+            loss_before, seen_before = float(self._loss), self._seen
             for part, weights in zip(parts, start.split([len(part.weights) for part in parts]), strict=True):
                 part.load(weights)
             for loss in train_split(parts[0], parts[1], batches) if split else train_whole(self._model, batches):
                 self._loss += loss
+            self._last_losses[device] = (float(self._loss) - loss_before) / (self._seen - seen_before)
             trained = torch.cat([part.weights for part in parts])
             if split and split.server == "relay":
                 start = average = trained

@@ -3,6 +3,7 @@
 import io
 from typing import Any
 
+import numpy as np
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
@@ -82,7 +83,7 @@ def _unshared(data: Any) -> Any:
         return {key: _unshared(value) for key, value in data.items()}
     if isinstance(data, list | tuple | range):
         return [_unshared(item) for item in data]
-    return data.tolist() if hasattr(data, "tolist") else data  # NumPy's arrays and numbers
+    return data.tolist() if isinstance(data, np.ndarray | np.generic) else data
 
 
 def from_python(data: Any) -> Any:

@@ -17,10 +17,11 @@ ScenarioLike = Scenario | str | PathLike[str] | Mapping[str, Any]
 Overrides = Mapping[str, Any] | Iterable[tuple[str, Any]]
 
 
-def load(scenario: ScenarioLike, overrides: Overrides | None = None) -> Scenario:
+def load(scenario: ScenarioLike, overrides: Overrides | None = None, *, allow_code: bool = False) -> Scenario:
     """Return the scenario with the overrides applied, or raise a ScenarioError with every mistake in it.
 
     An override maps a dotted key to a value. `*` in a key matches several names, and None removes the key.
+    A scenario that names Python code is refused unless `allow_code` is set.
 
     >>> load("sfl-incentives", {"protocol.rounds": 20}).protocol.rounds
     20
@@ -30,6 +31,7 @@ def load(scenario: ScenarioLike, overrides: Overrides | None = None) -> Scenario
     file, root, folder = "", None, Path()
     mistakes: list[Mistake] = []
     if isinstance(scenario, Scenario | Mapping):
+        allow_code |= isinstance(scenario, Scenario) and scenario.source.allow_code
         data = document.from_python(scenario.plain() if isinstance(scenario, Scenario) else dict(scenario))
     else:
         path = library.find(scenario if isinstance(scenario, str) else Path(scenario))
@@ -42,9 +44,9 @@ def load(scenario: ScenarioLike, overrides: Overrides | None = None) -> Scenario
         except ScenarioError as error:
             overridden += [mistake.key for mistake in error.mistakes]
             mistakes += error.mistakes
-    source = Source(file, root, tuple(overridden))
+    source = Source(file, root, tuple(overridden), allow_code)
     try:
-        loaded = Scenario.read(data, Context(folder))
+        loaded = Scenario.read(data, Context(folder, allow_code))
     except ScenarioError as error:
         raise source.placed([*mistakes, *error.mistakes]) from None
     if mistakes:

@@ -14,6 +14,7 @@ class Source:
     file: str = field(default="", compare=False)
     root: Any = field(default=None, compare=False, repr=False)
     overridden: tuple[Key, ...] = field(default=(), compare=False)
+    allow_code: bool = field(default=False, compare=False)
 
     def placed(self, mistakes: Iterable[Mistake]) -> ScenarioError:
         """Return an error whose mistakes have their places, in the order of the file."""
@@ -41,4 +42,4 @@ class Source:
         return line + 1
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Source, (self.file, None, self.overridden)  # the parser's marks cannot be pickled
+        return Source, (self.file, None, self.overridden, self.allow_code)  # the parser's marks cannot be pickled

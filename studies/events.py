@@ -25,10 +25,14 @@ def event_parts(timeline: "Timeline") -> Iterator[pa.Table]:
     kinds = pa.array([*timeline.step_kinds, "aggregate"], pa.string())
     states = pa.array([state.name.lower() for state in State], pa.string())
 
+    resources = pa.array(timeline.resource_names, pa.string())
+
     def table(rows: Rows) -> pa.Table:
         texts = {"actor": names.take(rows["actor"]), "kind": kinds.take(rows["kind"])}
         numbers = {name: rows[name] for name in ("round", "start_s", "end_s", "samples", "amount", "finished")}
-        return pa.table(texts | numbers | {"state": states.take(rows["state"])})
+        bottlenecks = resources.take(pa.array(rows["bottleneck"], mask=rows["bottleneck"] < 0))
+        delays = {"latency_s": rows["latency_s"], "shared_s": rows["shared_s"], "bottleneck": bottlenecks}
+        return pa.table(texts | numbers | {"state": states.take(rows["state"])} | delays)
 
     training = timeline.step_kinds.index("compute") if "compute" in timeline.step_kinds else -1
     for chunk in timeline.steps:
@@ -40,7 +44,7 @@ def event_parts(timeline: "Timeline") -> Iterator[pa.Table]:
     rows["actor"] = [len(names) - len(nodes) + row.node for row in timeline.ledger.aggregations]
     rows["start_s"] = rows["end_s"] = merges["time_s"]
     rows["round"], rows["samples"] = merges["round"], merges["samples"]
-    rows["kind"], rows["state"], rows["finished"] = len(kinds) - 1, State.COMPUTE, True
+    rows["kind"], rows["state"], rows["finished"], rows["bottleneck"] = len(kinds) - 1, State.COMPUTE, True, -1
     yield table(rows)
 
 

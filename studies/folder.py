@@ -11,7 +11,15 @@ from ..core.errors import FedtempoError, listing, printable
 from .tables import TABLES
 
 _SCRATCH, _LAST = ".partial", "summary.json"
-_OURS = {_LAST, "scenario.yaml", "provenance.json", "decisions.json", "events.parquet", *(f"{t}.csv" for t in TABLES)}
+_OURS = {
+    _LAST,
+    "scenario.yaml",
+    "provenance.json",
+    "decisions.json",
+    "events.parquet",
+    "model.npz",
+    *(f"{t}.csv" for t in TABLES),
+}
 
 
 def check_free(folder: Path, overwrite: bool) -> None:

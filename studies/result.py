@@ -5,15 +5,14 @@ import math
 import platform
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from ..core.schedule import Learned
 from ..games.base import Decision
 from ..scenarios import document
 from ..scenarios.schema import FORMAT, Scenario
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from ..des.timeline import Timeline
-    from ..learning.trainer import TorchTrainer
 
 _LIBRARIES = ("numpy", "numba", "simpy", "networkx", "torch")
 
@@ -47,10 +45,9 @@ class Result:
     scenario: Scenario
     summary: dict[str, Any]
     decisions: dict[str, Any] | None
-    model: Any  # the trained torch module, or None
+    learned: Learned | None
     timeline: "Timeline"
-    _scores: tables.Columns = field(default_factory=dict)
-    _provenance: dict[str, Any] = field(default_factory=dict)
+    wall_s: float
 
     rounds = _frame("rounds", "One row a round.")
     devices = _frame("devices", "One row a device, in file order.")
@@ -64,28 +61,30 @@ class Result:
         scenario: Scenario,
         timeline: "Timeline",
         decision: Decision | None,
-        trainer: "TorchTrainer | None",
+        learned: Learned | None,
         wall_s: float,
     ) -> "Result":
         summary = {"format": FORMAT, "name": scenario.name, "seed": scenario.seed} | tables.summary(timeline)
-        result = Result(scenario, summary, None, None, timeline, _provenance={"wall_s": wall_s})
-        if trainer:
-            last = trainer.scores[-1]._asdict()
-            summary |= {name: value for name, value in last.items() if math.isfinite(value)}
-            result.model, result._scores = (
-                trainer.final_model(),
-                dict(zip(last, np.array(trainer.scores).T, strict=True)),
-            )
-            result._provenance["trained_on"] = trainer.device.type
+        result = Result(scenario, summary, None, learned, timeline, wall_s)
+        if learned:
+            summary |= {name: float(scores[-1]) for name, scores in learned.scores.items() if math.isfinite(scores[-1])}
+            summary |= _target(learned, timeline)
         if decision:
             report = decision.report()
             summary |= {name: value for name, value in report.items() if not isinstance(value, list)}
             result.decisions = report | {"history": decision.history()}
         return result
 
+    @property
+    def model(self) -> Any:
+        """The trained torch module, or None."""
+        return self.learned and self.learned.model
+
     def columns(self, table: str) -> tables.Columns:
         """Return a table as a dict of arrays."""
-        return tables.TABLES[table](self.timeline) | (self._scores if table == "rounds" else {})
+        return tables.TABLES[table](self.timeline) | (
+            dict(self.learned.scores) if self.learned and table == "rounds" else {}
+        )
 
     @cached_property
     def events(self) -> "pd.DataFrame | None":
@@ -104,16 +103,19 @@ class Result:
         """Write the results into a new or empty folder. With `overwrite`, an earlier run's results are replaced."""
         from .writers import write_csv, write_events
 
+        learned = self.learned or Learned({})
         texts: dict[str, Callable[[], str]] = {
             "scenario.yaml": lambda: document.dump(self.scenario.plain()),
             "summary.json": lambda: as_json(self.summary),
-            "provenance.json": lambda: as_json(self._provenance | _versions()),
+            "provenance.json": lambda: as_json({"wall_s": self.wall_s, **learned.provenance, **_versions()}),
         }
         if self.decisions:
             texts["decisions.json"] = lambda: as_json(self.decisions)
         with filling(Path(folder), overwrite) as scratch:
             for name, text in texts.items():
                 (scratch / name).write_text(text(), "utf-8")
+            for name, write in learned.files.items():
+                write(scratch / name)
             for name in tables.TABLES:
                 write_csv(self.columns(name), scratch / f"{name}.csv")
             if self.timeline.steps is not None:
@@ -123,6 +125,19 @@ class Result:
     def __repr__(self) -> str:
         shown = (name for name in ("name", "seed", "duration_s", "energy_j", "accuracy") if name in self.summary)
         return f"Result({', '.join(f'{name}={self.summary[name]!r}' for name in shown)})"
+
+
+def _target(learned: Learned, timeline: "Timeline") -> dict[str, Any]:
+    """Return what reaching the target accuracy took; None for each cost if it was never reached."""
+    if learned.target_accuracy is None:
+        return {}
+    rounds = timeline.ledger.rounds[: learned.target_round or 0]
+    return {
+        "target_reached": bool(rounds),
+        "rounds_to_target": learned.target_round,
+        "time_to_target_s": rounds[-1].end_s if rounds else None,
+        "energy_to_target_j": math.fsum(row.energy_j for row in rounds) if rounds else None,
+    }
 
 
 def as_json(data: Any) -> str:

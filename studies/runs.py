@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from ..core.errors import ScenarioError, refusal
+from ..core.schedule import Trainer
 from ..des.system import System
 from ..scenarios.builder import make_trainer, resolve
 from ..scenarios.loader import ScenarioLike, load
@@ -38,11 +39,14 @@ def solve(scenario: ScenarioLike) -> dict[str, Any]:
     return decision.report()
 
 
-def run(scenario: ScenarioLike, *, learning: bool = True, progress: Progress | None = None) -> Result:
+def run(
+    scenario: ScenarioLike, *, learning: bool = True, progress: Progress | None = None, trainer: Trainer | None = None
+) -> Result:
     """Decide, play and train. Nothing is written until `Result.save`.
 
     With `learning=False` nothing is trained, though costs are still counted from the model. `progress` is called after
-    each round with its number and the total. Raises a StuckError if the run cannot finish.
+    each round with its number and the total. A `trainer` stands in for the scenario's own.
+    Raises a StuckError if the run cannot finish.
     """
     from ..des.timeline import play  # numba is slow to import, and `solve` may not need it
 
@@ -53,10 +57,11 @@ def run(scenario: ScenarioLike, *, learning: bool = True, progress: Progress | N
             scenario = scenario.model_copy(update={"learning": None})
         system, protocol = System(scenario), scenario.protocol
         decision = protocol.decide(system) if protocol else None
-        trainer = make_trainer(scenario, system)
+        trainer = trainer or make_trainer(scenario, system)
         on_round = partial(_report, progress, protocol.rounds) if progress and protocol else None
         timeline = play(system, decision, scenario.record == "events", trainer, on_round)
-    return Result.of(scenario, timeline, decision, trainer, wall_s=time.perf_counter() - started_s)
+        learned = trainer.finish() if trainer else None
+    return Result.of(scenario, timeline, decision, learned, wall_s=time.perf_counter() - started_s)
 
 
 def _report(progress: Progress, total: int, done: int) -> None:

@@ -183,3 +183,15 @@ def test_the_books_balance(seed, count, link_mbps):
     assert (sending["end_s"] - sending["start_s"]).sum() == pytest.approx(devices["transmit_s"].sum())
     assert result.links["bits"].tolist() == pytest.approx([2 * count * 8e6] * 2)
     assert result.links["utilisation"].max() <= 1
+
+
+def test_the_log_says_what_held_each_step_up():
+    # The first has sent 6 of its 8 Mbit when the second starts. Each then gets 4 Mbit/s, for half a second.
+    changes = {
+        "devices.phones.uplink": "6 Mbit/s",
+        "devices.phones.samples": [10, 20],
+        "network.links.0.latency": "1 s",
+    }
+    uploads = steps(run(ROUTER, changes), "upload")
+    assert uploads[["latency_s", "shared_s"]].values.ravel() == pytest.approx([1, 0.5, 1, 0.5])
+    assert uploads["bottleneck"].tolist() == ["link router to cloud"] * 2

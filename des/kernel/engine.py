@@ -27,6 +27,7 @@ class Engine:
         self.arrays = Arrays()
         self.record = record
         self.kinds: dict[str, int] = {}
+        self.resource_names: list[str] = []
         self._clock = self.arrays["clock"][0]
         self._clock["wanted_period"] = NONE
         self._supply: Callable[[int], None] | None = None
@@ -68,10 +69,11 @@ class Engine:
         traces["rates"] = values.start + length * np.arange(count)
         return block, values
 
-    def add_resource(self, capacity: float | Trace) -> int:
+    def add_resource(self, capacity: float | Trace, name: str = "") -> int:
         """Add something to share. Its capacity is finite: what has no limit is simply left out of routes."""
         trace = self.add_trace(capacity) if isinstance(capacity, Trace) else NONE
         k = self.arrays.claim("resources", 1)
+        self.resource_names.append(name)
         self.arrays.grow(k + 1, "listed", "positions")
         resource = self.arrays["resources"][k]
         resource["trace"], resource["first_user"] = trace, NONE

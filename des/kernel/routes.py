@@ -28,6 +28,8 @@ REBASE = 1e3
 @inline
 def sync(route: Row, now: float) -> None:
     route.virtual = route.virtual + route.rate * (now - route.stamp) if route.free else 0.0
+    if route.free and not route.at_limit:
+        route.shared_s += now - route.stamp
     route.stamp = now
 
 
@@ -58,7 +60,7 @@ def put(s: Kernel, i: int, capped: bool) -> None:
         push(s, heaps + HIGH_CAP, -task.cap, i)
     else:
         route.free += 1
-        task.home = heaps + VIRTUAL_END
+        task.home, task.since = heaps + VIRTUAL_END, route.shared_s
         push(s, heaps + VIRTUAL_END, route.virtual + work, i)
         if task.cap < inf:
             push(s, heaps + LOW_CAP, task.cap, i)
@@ -80,6 +82,8 @@ def take(s: Kernel, i: int) -> None:
         task.left -= task.cap * (now - task.since)
     else:
         route.free -= 1
+        if route.shared_s > task.since:
+            task.shared_s, task.bottleneck = task.shared_s + route.shared_s - task.since, route.bottleneck
         task.left = (remove(s, heaps + VIRTUAL_END, i) - route.virtual) * task.scale
         if task.cap < inf:
             remove(s, heaps + LOW_CAP, i)

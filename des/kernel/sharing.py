@@ -148,6 +148,7 @@ def _fill(s: Kernel) -> bool:
                 if route.open:
                     route.open, route.level = False, level
                     free = 0 if route.at_limit else route.free
+                    route.bottleneck = k if free else route.bottleneck
                     _charge(s, route, free * level, -free, -1)
                 at = s.hops[at].next
 

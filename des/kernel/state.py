@@ -32,17 +32,18 @@ CLOCK = _record(
 TASK = _record(
     # `left` is the work left at time `since`; `left_at_entry` is what was left on taking the current route.
     # Sharing counts `left / scale`, which is air time on a radio that is shared in time.
-    floats="work left left_at_entry since cap scale began charged power_w ended budget_j",
-    ints="pc job round route home holding outcome",
+    floats="work left left_at_entry since cap scale began charged power_w ended budget_j latency_s shared_s",
+    ints="pc job round route home holding outcome bottleneck",
     flags="timed",
 )
 ACCOUNT = _record(floats="power_w seconds joules amount steps")  # one for each actor and state
 ROUTE = _record(
     # Uncapped tasks all move at `rate`, and `virtual` is how far one of them had moved by time `stamp`.
     # `load + load_error` sums the capped tasks' caps, and `flow` is the route's total rate at the last solve.
+    # `shared_s` is a clock that runs while a resource, last the `bottleneck`, holds its uncapped tasks back.
     # A finite `limit` is a cap that all its tasks have in common.
-    floats="virtual stamp virtual_due level rate limit load load_error flow narrowest carried",
-    ints="size free first_hop last_hop holder",
+    floats="virtual stamp virtual_due level rate limit load load_error flow narrowest carried shared_s",
+    ints="size free first_hop last_hop holder bottleneck",
     flags="air at_limit linked dirty chosen open",
 )
 HOP = _record(ints="route resource previous next")  # also a cell of its resource's list of busy routes
@@ -63,8 +64,8 @@ STEP = np.dtype(
     + [(name, "i4") for name in ("op", "state", "kind", "depth", "jump", "logged")]
 )
 LOG_ROW = np.dtype(
-    [(name, "f8") for name in ("start_s", "end_s", "amount")]
-    + [(name, "i4") for name in ("actor", "round", "samples")]
+    [(name, "f8") for name in ("start_s", "end_s", "amount", "latency_s", "shared_s")]
+    + [(name, "i4") for name in ("actor", "round", "samples", "bottleneck")]
     + [("kind", "i2"), ("state", "i1"), ("finished", "?")]
 )
 HEAP = np.dtype([("start", "i8"), ("size", "i4"), ("room", "i4"), ("slot", "i4")], align=True)

@@ -188,6 +188,8 @@ def _close(s: Kernel, i: int, finished: bool) -> None:
         clock.logged += 1
         row.start_s, row.end_s, row.amount, row.finished = task.began, clock.now, task.work - task.left, finished
         row.actor, row.round, row.kind, row.state = i, task.round, step.kind, step.state
+        row.latency_s, row.shared_s = min(task.latency_s, clock.now - task.began), task.shared_s
+        row.bottleneck = task.bottleneck
         row.samples = s.values[step.samples + step.samples_stride * i]
 
 
@@ -230,7 +232,7 @@ def begin(s: Kernel, i: int) -> None:
     task, lane, now = s.tasks[i], lane_of(s, i), s.clock[0].now
     step = s.steps[task.pc]
     task.work = task.left = task.left_at_entry = s.values[step.work + step.work_stride * i]
-    task.route, task.began = lane.route, now
+    task.route, task.began, task.latency_s, task.shared_s, task.bottleneck = lane.route, now, lane.delay_s, 0.0, NONE
     power_up(s, i)
     if step.op == TURN:
         arm(s, i, inf)

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from ...core.arrays import Floats, Ints
 from ...core.errors import Key, Mistake
-from ...core.params import Params, Registry, knowable, setting
+from ...core.params import Params, knowable, setting
 from ...core.readers import Name, Whole
+from ...core.registry import Registry
 from ...core.units import Kind
 from ...games.base import Decision
 from ..devices import DeviceGroup
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 class Protocol(Params):
     """Only `play` must be written. The defaults suit a protocol that trains a whole model on each device."""
 
-    kind: str
+    kind: str = ""
     server: Name = setting(about="The node that holds the global model.")
     rounds: Annotated[int, Whole(1, 10**7)] = setting(about="The number of global rounds.")
     select: Annotated[Selector, SELECTORS] | None = setting(None, about="Who takes part. Default: everyone.")
@@ -68,4 +69,4 @@ class Protocol(Params):
         yield from setup.each_group(check_reach)
 
 
-PROTOCOLS = Registry[Protocol]()
+PROTOCOLS = Registry[Protocol](Protocol)

@@ -19,7 +19,7 @@ def local_round(federation: "Federation", servers: Ints | int, samples: Ints) ->
     return [
         *federation.transport.downlink(servers).steps("download", bits),
         federation.local_training(samples),
-        *federation.transport.uplink(servers).steps("upload", bits),
+        *federation.transport.uplink(servers).steps("upload", federation.system.workload.upload_bits),
     ]
 
 
@@ -32,7 +32,7 @@ class FedAvg(Protocol):
     def play(self, federation: "Federation", decision: Decision | None) -> "Process[None]":
         server, samples = federation.system.topology.index[self.server], federation.fleet.samples
         program = federation.program(local_round(federation, server, samples))
-        for _ in range(self.rounds):
+        for _ in federation.rounds(self.rounds):
             devices = federation.begin_round(samples, self.select)
             cohort = yield from federation.run(program, devices)
             federation.end_round(federation.aggregate(server, federation.model, cohort, samples))

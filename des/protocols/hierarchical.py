@@ -116,7 +116,8 @@ class Hierarchical(Protocol):
 
         def check_costs() -> Iterable[Mistake]:
             work = setup.workload.work_per_sample
-            for key, cost in (("model_size", setup.workload.model_size_bits), ("work_per_sample", work and work.value)):
+            sizes = {"model_size": setup.workload.model_size_bits, "update_size": setup.workload.update_size_bits}
+            for key, cost in (*sizes.items(), ("work_per_sample", work and work.value)):
                 if cost == 0:
                     yield Mistake(("workload", key), "the game trades this off against time; make it above zero")
 

@@ -70,6 +70,6 @@ def cells_seen_by_game(protocol: "Hierarchical", system: "System", interval_s: f
         units_per_s=fleet.speed(kind) / (work * workload.epochs * samples_per_unit),
         overhead_s=time_for(workload.model_size_bits, fleet.downlink.mean_bps) + 2 * fleet.latency_s,
         held_samples=fleet.samples,
-        model_bits=workload.model_size_bits,
+        model_bits=workload.upload_bits,
         interval_s=interval_s,
     )

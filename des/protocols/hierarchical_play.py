@@ -65,7 +65,7 @@ class Cloud:
         protocol, federation, plan, sim = self._protocol, self._federation, self._plan, self._sim
         staffed = {} if protocol.select else dict.fromkeys(np.unique(plan.edge_of[plan.edge_of >= 0]).tolist())
         origin_s, intervals = 0.0, 0
-        for _ in range(protocol.rounds):
+        for _ in federation.rounds(protocol.rounds):
             devices = federation.begin_round(plan.samples, protocol.select)
             members = dict.fromkeys(staffed, devices[:0]) | {e: devices[at] for e, at in groups(plan.edge_of[devices])}
             intervals += 1

@@ -47,7 +47,7 @@ class SplitLearning(Protocol):
         fed_server = federation.system.topology.index[self.fed_server or self.server]
         costs = costs_at(federation.system.setup, cut)
         program = federation.program(self._client_round(federation, fed_server, costs, samples))
-        for _ in range(self.rounds):
+        for _ in federation.rounds(self.rounds):
             devices = federation.begin_round(samples, self.select)
             if self.variant == "sl":
                 turns = []
@@ -85,7 +85,7 @@ class SplitLearning(Protocol):
         return [
             *transport.downlink(fed_server).steps("download", costs.client_size_bits),
             Repeat(batching.epochs, [Repeat(count, mini_batch(size)) for count, size in batching.cut(samples)]),
-            *transport.uplink(fed_server).steps("upload", costs.client_size_bits),
+            *transport.uplink(fed_server).steps("upload", costs.upload_bits),
         ]
 
     def decide(self, system: "System") -> Decision | None:

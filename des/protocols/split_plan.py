@@ -44,7 +44,7 @@ def load_at(setup: "Setup", cut: int) -> Load:
     client_work = costs.client_forward.value + costs.client_backward.value
     # At the last cut the paper's regression passes the paper's total, which a sum could not show.
     full_work = PAPER_FULL_FLOP if _on_paper(setup) else client_work + costs.server_work.value
-    return Load(cut, client_work, full_work, costs.client_size_bits, *costs.traffic())
+    return Load(cut, client_work, full_work, costs.client_size_bits, costs.upload_bits, *costs.traffic())
 
 
 def clients_seen_by_game(system: "System", main_server: str, fed_server: str) -> Clients:

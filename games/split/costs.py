@@ -28,6 +28,7 @@ class Load:
     client_work: float
     full_work: float
     client_bits: float
+    update_bits: float
     activations: Payload
     gradients: Payload
 
@@ -39,9 +40,8 @@ class Load:
 def paper_load(cut: int) -> Load:
     """Return the paper's costs: the regressions of its Table II, and the sizes of its Table I."""
     smashed = Payload(per_sample=0.0, per_batch=24.5e6)
-    return Load(
-        cut, 0.3779e9 * cut - 0.212e9, PAPER_FULL_FLOP, 32 * 0.1098e6 * math.exp(0.4711 * cut), smashed, smashed
-    )
+    half_bits = 32 * 0.1098e6 * math.exp(0.4711 * cut)
+    return Load(cut, 0.3779e9 * cut - 0.212e9, PAPER_FULL_FLOP, half_bits, half_bits, smashed, smashed)
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,8 @@ def energy_line(clients: Clients, load: Load, rounds: int, batching: Batching) -
     sample_j = clients.compute.of(load.client_work)
     sample_j = sample_j + up.of(load.activations.per_sample) + down.of(load.gradients.per_sample)
     batch_j = up.of(load.activations.per_batch) + down.of(load.gradients.per_batch) + up.each_j + down.each_j
-    round_j = sum(tariff.of(load.client_bits) + tariff.each_j for tariff in (clients.to_fed, clients.from_fed))
+    round_j = clients.from_fed.of(load.client_bits) + clients.to_fed.of(load.update_bits)
+    round_j = round_j + clients.from_fed.each_j + clients.to_fed.each_j
     if batching.size:
         sample_j = sample_j + batch_j / batching.size
     elif batching.count:

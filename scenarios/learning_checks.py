@@ -1,0 +1,44 @@
+"""The checks between a scenario's `learning` section and its timeline."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ..core.errors import Mistake, listing, quoted
+from ..core.params import knowable
+
+if TYPE_CHECKING:
+    from .schema import Scenario
+
+
+def learning_conflicts(scenario: "Scenario") -> Iterable[Mistake]:
+    return knowable(*(partial(check, scenario) for check in (_check_costs, _check_cuts, _check_samples)))
+
+
+def _check_costs(scenario: "Scenario") -> Iterable[Mistake]:
+    if scenario.protocol and scenario.learning is None:
+        for key in scenario.protocol.costs_left_out(scenario):
+            yield Mistake(("workload", *key), "missing; add it, or add `learning` to have it counted from a model")
+    if scenario.learning and scenario.protocol is None and scenario.traffic and not scenario.devices:
+        yield Mistake(("learning",), "there is nothing to train without `devices` and a `protocol`; remove it")
+
+
+def _check_cuts(scenario: "Scenario") -> Iterable[Mistake]:
+    if not (scenario.learning and scenario.protocol and scenario.protocol.kind == "split"):
+        return
+    model, known = quoted(scenario.learning.model.name), scenario.known_cuts()
+    if not known:
+        yield Mistake(("learning", "model"), "has a single block, so it cannot be split; add a hidden layer")
+    elif beyond := [cut for cut in scenario.protocol.cuts(scenario) if cut not in known]:
+        key = ("game" if scenario.game else "protocol", "cut")
+        yield Mistake(key, f"this {model} cannot be cut at {listing(beyond)}; choose from 1 to {known[-1]}")
+
+
+def _check_samples(scenario: "Scenario") -> Iterable[Mistake]:
+    groups = scenario.devices.items()
+    if scenario.learning and not any(group.samples.length_mistakes(group.count, "") for _, group in groups):
+        data = scenario.learning.data
+        held = sum(int(group.held_samples(group.streams(name, scenario.seed)).sum()) for name, group in groups)
+        if held > data.train_size:
+            sizes = f"the devices hold {held:,} samples, but {quoted(data.name)} has {data.train_size:,} to train on"
+            yield Mistake(("devices", next(iter(scenario.devices)), "samples"), f"{sizes}; lower `samples` or `count`")
