@@ -28,7 +28,7 @@ def count_blocks(learning: Learning) -> list[BlockCosts]:
     costs = []
     with torch.device("meta"), torch.enable_grad():
         inputs = torch.zeros(1, *learning.data.shape)
-        for block in learning.model.build(learning.data.shape, learning.data.classes):
+        for block in learning.model.build(learning.data.shape, learning.data.classes).eval():
             with FlopCounterMode(display=False) as forward:
                 outputs = block(inputs)
             with FlopCounterMode(display=False) as backward:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from ..core.errors import Mistake
 from ..core.params import Params, setting
-from ..core.readers import ListOf, Whole
+from ..core.readers import ListOf, Number, Whole
 from ..core.registry import Registry
 from .data import Shape
 
@@ -93,3 +93,34 @@ class LeNet(Model):
             nn.Sequential(nn.Conv2d(6, 16, 5, padding=second), nn.ReLU(), nn.MaxPool2d(2)),
             *_dense_blocks((16 * height * width, 120, 84, classes)),
         )
+
+
+@MODELS.register
+class Cnn12(Model):
+    """The split paper's network: twelve blocks of convolution, BatchNorm and ReLU, then a dense head.
+
+    Every third block ends in max pooling. The stages have 128, 256, 512 and 1,024 channels, which reproduces the
+    paper's Table II. The paper does not give the head's width, which is 512 here.
+    """
+
+    name: str = "cnn12"
+    width: Annotated[float, Number("positive", most=4)] = setting(1, about="Multiplies the width of every layer.")
+    dropout: Annotated[float, Number(most=0.99)] = setting(0.5, about="The share of the head's units to drop.")
+
+    @property
+    def blocks(self) -> int:
+        return 13
+
+    def build(self, shape: Shape, classes: int) -> "nn.Sequential":
+        from torch import nn
+
+        *stages, hidden = (max(1, round(self.width * full)) for full in (128, 256, 512, 1024, 512))
+        channels = [shape[0], *(stage for stage in stages for _ in range(3))]
+        blocks = [
+            nn.Sequential(nn.Conv2d(a, b, 3, padding=1), nn.BatchNorm2d(b), nn.ReLU()) for a, b in pairwise(channels)
+        ]
+        for block in blocks[2::3]:
+            block.append(nn.MaxPool2d(2, ceil_mode=True))  # so that images under 16 pixels keep one
+        features = stages[-1] * math.prod(math.ceil(side / 16) for side in shape[1:])
+        head = nn.Linear(features, hidden), nn.ReLU(), nn.Dropout(self.dropout), nn.Linear(hidden, classes)
+        return nn.Sequential(*blocks, nn.Sequential(nn.Flatten(), *head))

@@ -1,0 +1,46 @@
+"""A model's costs at each cut, as the split paper counts them for its Table II."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from .data import Shape
+from .models import Cnn12, Model
+
+
+@dataclass(frozen=True)
+class PaperCosts:
+    """The device's half at one cut. `operations` and `smashed_numbers` are per sample."""
+
+    cut: int
+    parameters: int
+    operations: int
+    smashed_numbers: int
+
+
+def paper_costs(model: Model | None = None, shape: Shape = (3, 32, 32), classes: int = 10) -> list[PaperCosts]:
+    """Return the costs at every cut; by default of full-size `cnn12` on CIFAR-10.
+
+    The paper's "FLOPs" are 3 x (multiply-adds + 4 for each BatchNorm output), the 3 standing for both passes. That is
+    about half of what scenarios count, where a multiply-add is two FLOP.
+
+    >>> round(paper_costs()[-1].operations / 1e9, 3)
+    4.323
+    """
+    costs, parameters, operations = [], 0, 0
+    with torch.device("meta"):
+        outputs = torch.zeros(1, *shape)
+        blocks = list((model or Cnn12.read({})).build(shape, classes).eval())[:-1]
+        normalised: list[int] = []
+        for cut, block in enumerate(blocks, 1):
+            for layer in block.modules():
+                if isinstance(layer, nn.BatchNorm2d):
+                    layer.register_forward_hook(lambda _, __, output: normalised.append(output.numel()))
+            with FlopCounterMode(display=False) as counter:
+                outputs = block(outputs)
+            parameters += sum(parameter.numel() for parameter in block.parameters())
+            operations += counter.get_total_flops() // 2
+            costs.append(PaperCosts(cut, parameters, 3 * (operations + 4 * sum(normalised)), outputs.numel()))
+    return costs
