@@ -19,8 +19,21 @@ if TYPE_CHECKING:
     from .scenarios.schema import Scenario
     from .studies.result import Result
     from .studies.runs import run, solve
+    from .studies.sweeps.result import Sweep
+    from .studies.sweeps.sweep import sweep
 
-__all__ = ["FedtempoError", "Result", "Scenario", "ScenarioError", "StuckError", "load", "run", "solve"]
+__all__ = [
+    "FedtempoError",
+    "Result",
+    "Scenario",
+    "ScenarioError",
+    "StuckError",
+    "Sweep",
+    "load",
+    "run",
+    "solve",
+    "sweep",
+]
 
 # Imported on first use, so that `fedtempo --help` is instant.
 _HOMES = {
@@ -32,6 +45,8 @@ _HOMES = {
     "load": "scenarios.loader",
     "run": "studies.runs",
     "solve": "studies.runs",
+    "Sweep": "studies.sweeps.result",
+    "sweep": "studies.sweeps.sweep",
 }
 
 

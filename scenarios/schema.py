@@ -10,8 +10,10 @@ from ..core.params import setting
 from ..core.readers import Context, Name, Whole, Word
 from ..des.setup import Setup
 from ..learning.settings import Learning
+from .expectations import Expectation, expectation_conflicts
 from .learning_checks import learning_conflicts
 from .source import Source
+from .variation import Variation
 
 FORMAT = 1
 
@@ -32,6 +34,10 @@ class Scenario(Setup):
     record: Annotated[Literal["events", "totals"], Word("events", "totals")] = setting(
         "events", about="Whether to keep a log of every step."
     )
+    expect: tuple[Expectation, ...] | None = setting(None, about="Bounds that a run should keep.")
+    sweep: Variation | None = setting(
+        None, about="What `fedtempo sweep` varies. Other commands run the scenario as is."
+    )
     _source: Source = PrivateAttr(default_factory=Source)
 
     @property
@@ -49,6 +55,7 @@ class Scenario(Setup):
     def conflicts(self) -> Iterable[Mistake]:
         yield from super().conflicts()
         yield from learning_conflicts(self)
+        yield from expectation_conflicts(self)
 
 
 def json_schema() -> dict[str, Any]:

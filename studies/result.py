@@ -15,9 +15,11 @@ from typing import TYPE_CHECKING, Any
 from ..core.schedule import Learned
 from ..games.base import Decision
 from ..scenarios import document
+from ..scenarios.expectations import expectation_conflicts
 from ..scenarios.schema import FORMAT, Scenario
 from . import tables
 from .folder import filling
+from .verdicts import Verdict, judge
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -48,6 +50,7 @@ class Result:
     learned: Learned | None
     timeline: "Timeline"
     wall_s: float
+    judged: tuple[Verdict, ...] = ()
 
     rounds = _frame("rounds", "One row a round.")
     devices = _frame("devices", "One row a device, in file order.")
@@ -73,6 +76,11 @@ class Result:
             report = decision.report()
             summary |= {name: value for name, value in report.items() if not isinstance(value, list)}
             result.decisions = report | {"history": decision.history()}
+        if scenario.expect:
+            if mistakes := list(expectation_conflicts(scenario)):  # as when training was switched off
+                raise scenario.source.placed(mistakes)
+            result.judged = tuple(judge(each, summary, result.columns) for each in scenario.expect)
+            summary["expectations_met"] = all(verdict.met for verdict in result.judged)
         return result
 
     @property
@@ -107,7 +115,7 @@ class Result:
         texts: dict[str, Callable[[], str]] = {
             "scenario.yaml": lambda: document.dump(self.scenario.plain()),
             "summary.json": lambda: as_json(self.summary),
-            "provenance.json": lambda: as_json({"wall_s": self.wall_s, **learned.provenance, **_versions()}),
+            "provenance.json": lambda: as_json({"wall_s": self.wall_s, **learned.provenance, **versions()}),
         }
         if self.decisions:
             texts["decisions.json"] = lambda: as_json(self.decisions)
@@ -144,6 +152,6 @@ def as_json(data: Any) -> str:
     return json.dumps(data, indent=2, allow_nan=False) + "\n"
 
 
-def _versions() -> dict[str, Any]:
+def versions() -> dict[str, Any]:
     used = ["fedtempo", *(name for name in _LIBRARIES if name in sys.modules)]
     return {"python": platform.python_version(), "platform": platform.platform(), **{n: version(n) for n in used}}

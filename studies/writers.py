@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,17 +15,21 @@ if TYPE_CHECKING:
     from ..des.timeline import Timeline
 
 
+# A leading apostrophe keeps a spreadsheet from running a name as a formula. Readers take it off again.
+FORMULA = r"('*\s*[=+\-@])"
+
+
 def write_csv(columns: Columns, path: Path) -> None:
-    table = pa.table({name: _column(values) for name, values in columns.items()})
+    names = _text_safe(pa.array(list(columns), pa.string())).to_pylist()
+    table = pa.table([_text_safe(pa.array(values, from_pandas=True)) for values in columns.values()], names)
+    quoting = "needed" if any(mark in name for name in names for mark in ',"\r\n') else "none"
     with path.open("wb") as file:
-        csv.write_csv(table, file, csv.WriteOptions(quoting_header="none"))
+        csv.write_csv(table, file, csv.WriteOptions(quoting_header=quoting))
 
 
-def _column(values: Any) -> pa.Array:
-    if values.dtype != object:
-        return pa.array(values, from_pandas=True)  # NaN becomes an empty cell
-    # A leading apostrophe keeps a spreadsheet from running a name as a formula.
-    return pc.replace_substring_regex(pa.array(values, pa.string()), r"^(\s*[=+\-@])", r"'\1")
+def _text_safe(values: pa.Array) -> pa.Array:
+    is_text = values.type in (pa.string(), pa.large_string())
+    return pc.replace_substring_regex(values, f"^{FORMULA}", r"'\1") if is_text else values
 
 
 def write_events(timeline: "Timeline", path: Path) -> None:

@@ -1,0 +1,89 @@
+"""The look of every figure, and figures as files."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+import altair as alt
+import jinja2
+import vl_convert
+
+from ..core.errors import FedtempoError, listing, quoted
+from ..studies.folder import writing_file
+
+AnyChart = TypeVar("AnyChart", bound=alt.TopLevelMixin)
+
+# Okabe and Ito's colours, which readers with any common colour blindness can tell apart, then some of Tol's.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933", "#555555"]
+INK, MUTED, RULE = "#1c2430", "#5b6675", "#e4e8ee"
+_TEXT = {"labelFontSize": 11, "titleFontSize": 12, "labelColor": INK, "titleColor": INK, "titleFontWeight": "normal"}
+THEME: dict[str, Any] = {
+    "font": "Helvetica, Arial, sans-serif",
+    "background": "white",
+    "aria": False,  # its descriptions would paste users' names into expressions
+    "view": {"stroke": None, "continuousWidth": 420, "continuousHeight": 260},
+    "axis": _TEXT | {"gridColor": RULE, "domainColor": MUTED, "tickColor": MUTED, "titlePadding": 8, "labelLimit": 260},
+    "axisQuantitative": {"tickCount": 6},
+    "legend": _TEXT | {"labelLimit": 320, "titleLimit": 320},
+    "header": _TEXT,
+    "title": {"fontSize": 13, "anchor": "start", "color": INK, "subtitleColor": MUTED, "offset": 10},
+    "range": {"category": COLOURS},
+    "mark": {"color": COLOURS[0]},
+    "line": {"strokeWidth": 2},
+    "point": {"filled": True, "size": 45, "opacity": 1},
+}
+FORMATS = (".svg", ".pdf", ".png", ".html")
+
+
+def themed(chart: AnyChart) -> AnyChart:
+    """Return a finished chart in fedtempo's look. Altair's own theme, which is the user's, is left alone."""
+    return chart.properties(config=THEME)
+
+
+@contextmanager
+def _any_size() -> Iterator[None]:
+    with alt.data_transformers.enable("default", max_rows=None):
+        yield
+
+
+def specification(chart: alt.TopLevelMixin) -> dict[str, Any]:
+    """Return the chart as Vega-Lite, with its data."""
+    with _any_size():
+        spec = chart.to_dict(validate=False)
+    return spec | {"config": THEME | (spec["config"] if "font" in spec.get("config", ()) else {})}
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
+    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return templates
+
+
+def page(template: str, **values: Any) -> str:
+    """Fill a template that extends `page.html`: one file with its scripts inside, which may make no request."""
+    return _templates().get_template(template).render(vega=vl_convert.javascript_bundle(), **values)  # type: ignore[call-arg]
+
+
+def save(chart: alt.TopLevelMixin, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
+    """Write a chart as SVG, PDF, PNG or HTML, as the file's name says. No browser or network is needed."""
+    path = Path(path)
+    suffix = path.suffix.lower()
+    if suffix not in FORMATS:
+        raise FedtempoError(f"{quoted(path)} is no kind of figure; end its name in one of {listing(FORMATS)}")
+    with writing_file(path, overwrite) as file:
+        spec = specification(chart)
+        if suffix == ".html":
+            file.write(page("page.html", title=path.stem, charts={"figure": spec}).encode())
+        elif suffix == ".svg":
+            file.write(vl_convert.vegalite_to_svg(json.dumps(spec), allowed_base_urls=[]).encode())
+        elif suffix == ".pdf":
+            file.write(vl_convert.vegalite_to_pdf(json.dumps(spec), allowed_base_urls=[]))
+        else:
+            file.write(vl_convert.vegalite_to_png(json.dumps(spec), scale=3, ppi=72, allowed_base_urls=[]))
+    return path

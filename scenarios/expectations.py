@@ -1,0 +1,154 @@
+"""The `expect` section: bounds that a run should keep."""
+
+import math
+from collections.abc import Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import GetJsonSchemaHandler
+
+from ..core.errors import Mistake, closest, quoted, suggest
+from ..core.params import Params, knowable, setting
+from ..core.readers import Context, JsonSchema, Name, Number, Reader, Word
+from ..core.units import Kind, Measure, approximately, parse, spell
+from .metrics import METRICS, OF_GAMES, OF_TARGET, OF_TRAINING, kind_of
+
+if TYPE_CHECKING:
+    from .schema import Scenario
+
+Scope = Literal["run", "round", "device"]
+
+
+class _Bound(Reader):
+    """A quantity or a plain number. `true` and `false` stand for 1 and 0."""
+
+    def read(self, raw: Any, context: Context) -> Measure | float:
+        if isinstance(raw, str):
+            try:
+                return parse(raw, *Kind)
+            except ValueError:
+                raise ValueError(f"{quoted(raw)} is no bound; give a number, or a quantity such as `20 s`") from None
+        return Number("any").read(int(raw) if isinstance(raw, bool) else raw, context)
+
+    def write(self, value: Measure | float) -> str | float:
+        return spell(*value) if isinstance(value, Measure) else value
+
+    def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:
+        return {"type": ["string", "number", "boolean"], "examples": ["20 s", "0.9"]}
+
+
+Bound = Annotated[Any, _Bound()]
+
+
+class Expectation(Params):
+    """A bound on a number of the summary, of each round or of each device. A breach gives exit status 1."""
+
+    metric: Name = setting(about="A name from `summary.json`, or a column of `rounds.csv` or `devices.csv`.")
+    at_most: Bound | None = setting(None, about="A quantity, or a number in the unit that the metric's name ends in.")
+    at_least: Bound | None = setting(None, about="The lower bound, written in the same way.")
+    per: Annotated[Scope, Word("run", "round", "device")] | None = setting(
+        None, about="What the bound holds for. Default: the first of these that has the metric."
+    )
+    group: Name | None = setting(None, about="Bound each device of this group only.")
+    quantile: Annotated[float, Number(most=1)] | None = setting(
+        None, about="Bound this quantile of the rounds or devices, in place of every one."
+    )
+
+    @property
+    def scope(self) -> Scope:
+        scopes: list[Scope] = ["run", "round", "device"]
+        scopes = ["device"] if self.group else scopes[self.quantile is not None :]
+        return self.per or next((scope for scope in scopes if self.metric in METRICS[scope]), scopes[0])
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The least and the most that is allowed, in SI units."""
+        return _number(self.at_least, -math.inf), _number(self.at_most, math.inf)
+
+    @property
+    def fewest(self) -> int:
+        """The rounds or devices that it takes for one to lie beyond the quantile."""
+        tail = min(self.quantile, 1 - self.quantile) if self.quantile is not None else 0
+        return math.ceil(1 / tail * (1 - 1e-9)) if tail else 1
+
+    def worded(self, value: float, digits: int = 6) -> str:
+        kind = kind_of(self.metric)
+        return approximately(value, kind, digits) if kind else f"{value:.{digits}g}"
+
+    def __str__(self) -> str:
+        members = f"{self.scope} of {self.group}" if self.group else self.scope
+        subject = self.metric if self.scope == "run" else f"{self.metric} of each {members}"
+        if self.quantile is not None:
+            subject = f"the {self.quantile:g} quantile of {self.metric} per {members}"
+        sides = zip(("at least", "at most"), self.limits, strict=True)
+        return f"{subject} is " + " and ".join(f"{side} {self.worded(x, 12)}" for side, x in sides if math.isfinite(x))
+
+    def conflicts(self) -> Iterable[Mistake]:
+        return knowable(self._check_bounds, self._check_units, self._check_scope)
+
+    def _check_bounds(self) -> Iterable[Mistake]:
+        if self.at_most is None and self.at_least is None:
+            yield Mistake(("at_most",), "missing; add it, or `at_least`")
+        elif self.limits[0] > self.limits[1]:
+            yield Mistake(("at_least",), "is above `at_most`, so nothing can meet both; swap them")
+
+    def _check_units(self) -> Iterable[Mistake]:
+        kind = kind_of(self.metric)
+        for key, bound in (("at_most", self.at_most), ("at_least", self.at_least)):
+            if isinstance(bound, Measure) and bound.kind is not kind and any(map(self._is_in, METRICS)):
+                needs = f"{kind.noun}, such as `{kind.example}`" if kind else "a plain number"
+                yield Mistake((key,), f"is {bound.kind.noun}; {quoted(self.metric)} needs {needs}")
+
+    def _is_in(self, scope: str) -> bool:
+        return self.metric in METRICS[scope]
+
+    def _check_scope(self) -> Iterable[Mistake]:
+        if self.group and self.scope != "device":
+            yield Mistake(("group",), "is for bounds on devices; remove it, or set `per: device`")
+        if self.quantile is not None and self.scope == "run":
+            yield Mistake(("quantile",), "a run has one value; remove this, or set `per` to `round` or `device`")
+
+
+def _number(bound: Measure | float | None, default: float) -> float:
+    return default if bound is None else float(bound.value if isinstance(bound, Measure) else bound)
+
+
+def expectation_conflicts(scenario: "Scenario") -> Iterable[Mistake]:
+    def check_all() -> Iterable[Mistake]:
+        for index, each in enumerate(scenario.expect or ()):
+            checks = (partial(check, scenario, each) for check in (_check_metric, _check_members))
+            yield from (mistake.under("expect", index) for mistake in knowable(*checks))
+
+    return knowable(check_all)
+
+
+def _check_metric(scenario: "Scenario", expectation: Expectation) -> Iterable[Mistake]:
+    metric, scope, name = expectation.metric, expectation.scope, quoted(expectation.metric)
+    game = next((kind for kind, names in OF_GAMES.items() if metric in names), None)
+    if scope == "run" and scenario.game and scenario.game.kind not in OF_GAMES and metric not in OF_TRAINING:
+        return  # a user's game reports names of its own
+    if metric not in METRICS[scope]:
+        known = [other for names in METRICS.values() for other in names]
+        problem = f"is not reported per {scope}" if metric in known else "is not known"
+        choices = known if metric not in known and closest(metric, known) else METRICS[scope]
+        yield Mistake(("metric",), f"{name} {problem}; {suggest(metric, choices)}")
+    elif metric in OF_TRAINING and scenario.learning is None:
+        yield Mistake(("metric",), f"{name} needs training, and this run has none; train, or remove the expectation")
+    elif metric in OF_TARGET and getattr(scenario.learning, "target_accuracy", None) is None:
+        yield Mistake(("metric",), f"{name} needs `learning.target_accuracy`; add that")
+    elif game and not (scenario.game and scenario.game.kind == game):
+        yield Mistake(("metric",), f"{name} comes from a game; add one with `kind: {game}`")
+
+
+def _check_members(scenario: "Scenario", expectation: Expectation) -> Iterable[Mistake]:
+    scope, group = expectation.scope, expectation.group
+    if group and group not in scenario.devices:
+        yield Mistake(("group",), f"there is no group {quoted(group)}; {suggest(group, scenario.devices)}")
+    elif scope != "run" and scenario.protocol is None:
+        yield Mistake(("metric",), f"there is no {scope} without a `protocol`; bound `duration_s`")
+    elif scope != "run" and scenario.protocol:
+        groups = (each.count for name, each in scenario.devices.items() if group in (None, name))
+        count = scenario.protocol.rounds if scope == "round" else sum(groups)
+        if count < expectation.fewest:
+            needs = f"it takes {expectation.fewest:,} {scope}s to tell this quantile, and there are {count:,}"
+            yield Mistake(("quantile",), f"too few {scope}s: {needs}; add {scope}s, or remove it to bound every one")

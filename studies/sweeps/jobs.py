@@ -1,0 +1,86 @@
+"""What a worker does. It is sent all that it needs but the training data, and sends its results back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from ...core.errors import FedtempoError, printable
+from ...core.schedule import Learned
+from ...scenarios.schema import Scenario
+from ..runs import run
+from ..tables import Columns
+from ..verdicts import Verdict
+from .portable import Portable, digest, simulator
+from .sharing import Listener, Replayer
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Job:
+    """One run. With `learned`, it replays that training."""
+
+    point: Portable
+    seed: int
+    learned: Learned | None = None
+    code: str = field(default_factory=simulator)
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.point.fingerprint, self.seed
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a run came to. `learned` is set if it did the training itself, and `error` if it failed."""
+
+    summary: dict[str, Any] = field(default_factory=dict)
+    rounds: Columns = field(default_factory=dict)
+    verdicts: tuple[Verdict, ...] = ()
+    error: str | None = None
+    learned: Learned | None = None
+
+
+def failure(error: BaseException) -> Outcome:
+    text = str(error) if isinstance(error, FedtempoError) else f"{type(error).__name__}: {error}"
+    return Outcome(error=printable(" ".join(text.split())))
+
+
+def play(jobs: list[Job]) -> list[Outcome]:
+    return _each(jobs, _play, failure)
+
+
+def listen(jobs: list[Job]) -> list[str | None]:
+    """Return for each job a fingerprint of all that its training depends on; None if only training can tell."""
+    return _each(jobs, _listen, lambda _: None)
+
+
+def _each(jobs: list[Job], work: Callable[[Job, Scenario], T], failed: Callable[[Exception], T]) -> list[T]:
+    loaded: dict[str, Scenario] = {}
+    done = []
+    for job in jobs:
+        try:
+            if job.code != simulator():
+                raise FedtempoError("the worker has another version of fedtempo; install the same one everywhere")
+            if job.point.fingerprint not in loaded:
+                loaded[job.point.fingerprint] = job.point.scenario()
+            done.append(work(job, loaded[job.point.fingerprint].model_copy(update={"seed": job.seed})))
+        except Exception as error:  # also a fault in a user's code: it is recorded, and the other runs go on
+            done.append(failed(error))
+    return done
+
+
+def _play(job: Job, scenario: Scenario) -> Outcome:
+    result = run(scenario, learning=job.point.learning, trainer=Replayer(job.learned) if job.learned else None)
+    learned = replace(result.learned, model=None, files={}) if result.learned and not job.learned else None
+    return Outcome(result.summary, result.columns("rounds"), result.judged, learned=learned)
+
+
+def _listen(job: Job, scenario: Scenario) -> str | None:
+    listener = Listener()
+    fleet = run(scenario.model_copy(update={"expect": None}), trainer=listener).timeline.system.fleet
+    groups = [(name, group.count) for name, group in fleet.groups.items()]
+    settings = digest([job.point.data["learning"], job.point.inputs, job.seed])
+    rounds = scenario.protocol and scenario.protocol.rounds  # learning rates may follow it
+    listener.note((settings, scenario.workload.batching, groups, fleet.samples, rounds))
+    return listener.fingerprint()

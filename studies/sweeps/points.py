@@ -1,0 +1,151 @@
+"""The points of a sweep, each checked before any runs."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ...core.errors import FedtempoError, Mistake, ScenarioError, listing, refusal
+from ...scenarios import document
+from ...scenarios.expectations import expectation_conflicts
+from ...scenarios.learning_checks import learning_conflicts
+from ...scenarios.loader import Overrides, ScenarioLike, load
+from ...scenarios.schema import Scenario
+from ...scenarios.variation import MOST_POINTS, MOST_RUNS, Variation, label
+
+CASE = "case"
+MOST_ROUNDS = 50_000_000
+Labels = dict[str, str | float]
+
+
+@dataclass(frozen=True)
+class Point:
+    """`labels` has the point's case and its value of each varied key."""
+
+    labels: Labels
+    scenario: Scenario
+
+
+@dataclass(frozen=True)
+class Design:
+    """Every point runs under every seed. `baseline` is the index of the point that the others are compared with."""
+
+    points: list[Point]
+    seeds: Sequence[int]
+    baseline: int
+    learning: bool
+
+
+def title(labels: Mapping[str, Any]) -> str:
+    return ", ".join(str(value) if key == CASE else f"{key}={value}" for key, value in labels.items())
+
+
+def pairs(overrides: Overrides | None) -> list[tuple[str, Any]]:
+    return list(overrides.items() if isinstance(overrides, Mapping) else overrides or ())
+
+
+def design(
+    scenario: ScenarioLike,
+    overrides: Overrides | None = None,
+    *,
+    learning: bool = True,
+    allow_code: bool = False,
+    **given: Any,
+) -> Design:
+    """Return the sweep, or raise every mistake of every point. What is `given` replaces that key of `sweep:`."""
+    common = pairs(overrides)
+    variation = _variation(scenario, common, allow_code, {k: v for k, v in given.items() if v is not None})
+    vary = dict(variation.vary)
+    listed_seeds = vary.pop("seed", None)
+    if listed_seeds and variation.repeats > 1:
+        raise refusal(("sweep", "repeats"), "the seeds are already listed; remove this, or do not vary `seed`")
+    cases = [({CASE: name}, changes) for name, changes in variation.cases.items()] or [({}, {})]
+    count, repeats = len(cases) * math.prod(map(len, vary.values())), len(listed_seeds or ()) or variation.repeats
+    if count > MOST_POINTS or count * repeats > MOST_RUNS:
+        limits = f"the limits are {MOST_POINTS:,} points and {MOST_RUNS:,} runs"
+        raise refusal(("sweep",), f"has {count:,} points and {count * repeats:,} runs; {limits}")
+
+    points: list[Point] = []
+    seeds: Sequence[int] = ()
+    found: dict[Mistake, list[Labels]] = {}
+    for (named, changes), values in itertools.product(cases, itertools.product(*vary.values())):
+        varied = dict(zip(vary, values, strict=True))
+        labels: Labels = {**named, **{key: label(value) for key, value in varied.items()}}
+        try:
+            changed = [*common, *changes.items(), *varied.items(), ("sweep", None), ("record", "totals")]
+            loaded = load(scenario, changed, allow_code=allow_code)
+            seeds = seeds or _seeds(listed_seeds, loaded.seed, repeats)
+            _check_runs(loaded, seeds, learning)
+            points.append(Point(labels, loaded))
+        except ScenarioError as error:
+            for mistake in error.mistakes:
+                found.setdefault(mistake, []).append(labels)
+    if found:
+        raise ScenarioError(_placed(mistake, where, count) for mistake, where in found.items())
+    if (rounds := repeats * sum(p.scenario.protocol.rounds for p in points if p.scenario.protocol)) > MOST_ROUNDS:
+        raise refusal(("sweep",), f"has {rounds:,} rounds in all; the limit is {MOST_ROUNDS:,}")
+    return Design(points, seeds, _baseline(variation.baseline, points), learning)
+
+
+def _variation(
+    scenario: ScenarioLike, common: list[tuple[str, Any]], allow_code: bool, given: dict[str, Any]
+) -> Variation:
+    try:
+        written = load(scenario, common, allow_code=allow_code).sweep
+    except ScenarioError as error:
+        # The varied keys may be just what the scenario lacks. If they are not, each point says so.
+        if not given.keys() & {"vary", "cases"} or any(mistake.key[:1] == ("sweep",) for mistake in error.mistakes):
+            raise
+        written = None
+    if not (written or given):
+        raise FedtempoError("There is nothing to sweep; pass --vary KEY=A,B,C or --repeats N, or add a `sweep` section")
+    kept = dict(written or ())
+    if isinstance(vary := given.get("vary"), Mapping):
+        given["vary"] = {key: list(v) if isinstance(v, Iterator) else v for key, v in vary.items()}
+    if given.keys() & {"vary", "cases"}:
+        kept.pop("baseline", None)  # it may name a point that is gone
+    try:
+        return Variation.read(document.from_python(kept | given))
+    except ScenarioError as error:
+        raise ScenarioError(mistake.under("sweep") for mistake in error.mistakes) from None
+
+
+def _seeds(listed: Sequence[Any] | None, first: int, repeats: int) -> Sequence[int]:
+    seeds = listed or range(first, first + repeats)
+    if not all(type(seed) is int and 0 <= seed < 2**63 for seed in seeds):
+        raise refusal(("seed",), f"every run's seed must be a whole number from 0 to {2**63 - 1:,}")
+    return seeds
+
+
+def _check_runs(scenario: Scenario, seeds: Iterable[int], learning: bool) -> None:
+    """Raise what `load` cannot know: that nothing will be trained, or that another seed deals too many samples."""
+    mistakes = [] if learning else list(expectation_conflicts(scenario.model_copy(update={"learning": None})))
+    for seed in seeds if scenario.learning else ():
+        if mistakes:
+            break
+        conflicts = learning_conflicts(scenario.model_copy(update={"seed": seed}))
+        mistakes = [replace(mistake, message=f"with seed {seed}, {mistake.message}") for mistake in conflicts]
+    if mistakes:
+        raise scenario.source.placed(mistakes)
+
+
+def _placed(mistake: Mistake, where: list[Labels], points: int) -> Mistake:
+    if len(where) == points:
+        return mistake
+    return replace(mistake, message=f"{mistake.message} (at {listing(map(title, where), most=1)})")
+
+
+def _baseline(wanted: Any, points: list[Point]) -> int:
+    def matches(labels: Labels) -> bool:
+        texts = {key: str(value) for key, value in labels.items()}
+        if isinstance(wanted, dict) and all(texts.get(key) == str(label(value)) for key, value in wanted.items()):
+            return True
+        return wanted is None or str(label(wanted)) in texts.values()
+
+    for index, point in enumerate(points):
+        if matches(point.labels):
+            return index
+    raise refusal(
+        ("sweep", "baseline"), f"is none of the points; choose from {listing(title(p.labels) for p in points)}"
+    )

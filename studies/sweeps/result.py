@@ -1,0 +1,74 @@
+"""The results of a sweep."""
+
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ...scenarios import document
+from ...scenarios.schema import FORMAT
+from ..folder import SWEEP_TABLES, filling
+from ..result import as_json
+from ..writers import write_csv
+from .points import title
+
+
+@dataclass(repr=False, eq=False)
+class Sweep:
+    """Each table begins with the columns in `keys`: `case` if there are cases, and each varied key.
+
+    `runs` has a row for each run, `rounds` for each of their rounds, `summary` for each point, and `expectations` for
+    each bound at each point. `baseline` is the row of `summary` that the `_diff` columns are taken from.
+    """
+
+    name: str
+    keys: list[str]
+    baseline: int
+    runs: pd.DataFrame
+    rounds: pd.DataFrame
+    summary: pd.DataFrame
+    expectations: pd.DataFrame
+    provenance: dict[str, Any] = field(default_factory=dict)
+    scenario: dict[str, Any] | None = None  # the baseline's
+
+    @property
+    def failed(self) -> pd.DataFrame:
+        """The runs that could not finish, each with its `error`."""
+        return self.runs.loc[self.runs["error"].notna(), [*self.keys, "seed", "error"]]
+
+    @property
+    def met(self) -> bool:
+        """Whether every run kept every bound."""
+        return bool((self.expectations["met"] == self.expectations["runs"]).all())
+
+    @property
+    def metrics(self) -> list[str]:
+        return [name.removesuffix("_mean") for name in self.summary.columns[len(self.keys) :] if name.endswith("_mean")]
+
+    def titles(self, table: pd.DataFrame) -> list[str]:
+        """Return the name of each row's point."""
+        rows = zip(*(table[key] for key in self.keys), strict=True)
+        return [title(dict(zip(self.keys, row, strict=True))) for row in rows] or [self.name] * len(table)
+
+    def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write the results into a new or empty folder. With `overwrite`, earlier results are replaced."""
+        with filling(Path(folder), overwrite) as scratch:
+            self.write(scratch)
+        return Path(folder)
+
+    def write(self, scratch: Path) -> None:
+        about = {"format": FORMAT, "name": self.name, "keys": self.keys, "baseline": self.baseline}
+        texts = {"sweep.json": as_json(about), "provenance.json": as_json(self.provenance)}
+        for name, text in (texts | ({"scenario.yaml": document.dump(self.scenario)} if self.scenario else {})).items():
+            (scratch / name).write_text(text, "utf-8")
+        for name in SWEEP_TABLES:
+            write_csv(dict(getattr(self, name).items()), scratch / f"{name}.csv")
+
+    def __repr__(self) -> str:
+        sizes = f"points={len(self.summary)}, runs={len(self.runs)}, failed={len(self.failed)}"
+        return f"Sweep(name={self.name!r}, keys={self.keys}, {sizes})"
+
+    def _repr_html_(self) -> str:
+        return self.summary.to_html(max_rows=60, max_cols=20)

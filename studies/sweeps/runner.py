@@ -1,0 +1,60 @@
+"""Deals a sweep's runs to the workers, so that those with one learning schedule share one training."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from ...core.schedule import Learned
+from .jobs import Job, Outcome, failure, listen, play
+from .workers import Task, Workers
+
+# A batch is worth sending, yet little is lost with it. Work is counted in devices times rounds.
+_WORK_PER_BATCH, _MOST_PER_BATCH, _FEWEST_BATCHES, _HEAVY_WORK = 20_000, 16, 64, 500_000
+
+
+class Runner:
+    """It keeps what was learned, so later calls share it too."""
+
+    def __init__(self, workers: Workers) -> None:
+        self._workers = workers
+        self._learned: dict[str, Learned] = {}
+        self.trainings = 0
+
+    def outcomes(self, jobs: list[Job], share: bool) -> Iterator[tuple[Job, Outcome]]:
+        """Yield each job's outcome as it comes. Without `share`, no time is spent on looking for equal schedules."""
+        heard = self._map(listen, [job for job in jobs if job.point.learning and share], trains=False)
+        schedules = {job.key: schedule for job, schedule in heard if isinstance(schedule, str)}
+        leading: list[Job] = []
+        following: list[Job] = []
+        taken = set(self._learned)
+        for job in jobs:
+            schedule = schedules.get(job.key)
+            (following if schedule in taken else leading).append(job)
+            taken.update([schedule] if schedule else [])
+        for job, outcome in self._play(leading):
+            if outcome.learned and job.key in schedules:
+                self._learned[schedules[job.key]] = outcome.learned
+            yield job, outcome
+        yield from self._play([replace(job, learned=self._learned.get(schedules[job.key])) for job in following])
+
+    def _play(self, jobs: list[Job]) -> Iterator[tuple[Job, Outcome]]:
+        for job, done in self._map(play, jobs, trains=any(job.point.learning and not job.learned for job in jobs)):
+            outcome = done if isinstance(done, Outcome) else failure(done)
+            self.trainings += outcome.learned is not None
+            yield job, outcome
+
+    def _map(self, task: Task, jobs: list[Job], trains: bool) -> Iterator[tuple[Job, Any]]:
+        batches, heavy = [], trains
+        for _, alike in groupby(jobs, lambda job: job.point.fingerprint):
+            members = list(alike)
+            data = members[0].point.data
+            devices = sum(group["count"] for group in data["devices"].values())
+            work = max(devices * data.get("protocol", {}).get("rounds", 0), 1)
+            size = 1 if trains else max(min(_WORK_PER_BATCH // work, _MOST_PER_BATCH, len(jobs) // _FEWEST_BATCHES), 1)
+            batches += [members[first : first + size] for first in range(0, len(members), size)]
+            heavy |= work > _HEAVY_WORK
+        for index, done in self._workers(task, batches, heavy):
+            yield from zip(
+                batches[index], done if isinstance(done, list) else [done] * len(batches[index]), strict=True
+            )

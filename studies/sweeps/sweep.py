@@ -1,0 +1,90 @@
+"""Running a sweep."""
+
+import logging
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ...scenarios.builder import resolve
+from ...scenarios.loader import Overrides, ScenarioLike
+from ..folder import JOURNAL, filling
+from ..result import versions
+from ..runs import Progress
+from . import journal
+from .jobs import Job
+from .points import Design, design
+from .portable import Portable
+from .result import Sweep
+from .runner import Runner
+from .tables import tables
+from .workers import Workers, workers
+
+
+def sweep(
+    scenario: ScenarioLike,
+    vary: Mapping[str, Iterable[Any]] | None = None,
+    *,
+    cases: Mapping[str, Mapping[str, Any]] | None = None,
+    repeats: int | None = None,
+    baseline: Any = None,
+    overrides: Overrides | None = None,
+    learning: bool = True,
+    jobs: int | None = None,
+    scheduler: Any = None,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    allow_code: bool = False,
+    progress: Progress | None = None,
+) -> Sweep:
+    """Run every case at every combination of the values in `vary`, each under the same `repeats` seeds.
+
+    These arguments replace the same keys of the scenario's `sweep` section, and `overrides` apply to every point.
+    The runs go to `jobs` processes, by default one a core, or to a Dask `scheduler`, given as an address or a client.
+    Nothing is written without `out`; with it, the same call resumes a sweep that was stopped.
+
+    >>> sweep("fedavg-campus", {"protocol.rounds": [1, 2]}, repeats=3).summary["updates_mean"].tolist()
+    [20.0, 40.0]
+    """
+    given = {"vary": vary, "cases": cases, "repeats": repeats, "baseline": baseline}
+    planned = design(scenario, overrides, learning=learning, allow_code=allow_code, **given)
+    with workers(jobs, scheduler) as pool:
+        return carry_out(planned, pool, None if out is None else Path(out), overwrite, progress)
+
+
+def jobs_of(planned: Design) -> list[Job]:
+    points = [Portable.of(resolve(point.scenario), planned.learning) for point in planned.points]
+    return [Job(point, seed) for point in points for seed in planned.seeds]
+
+
+def carry_out(planned: Design, pool: Workers, out: Path | None, overwrite: bool, progress: Progress | None) -> Sweep:
+    started_s, jobs, runner = time.perf_counter(), jobs_of(planned), Runner(pool)
+    distinct = {job.key: job for job in jobs}
+    done = journal.recall(out, distinct, overwrite) if out else {}
+    if resumed := len(done):
+        logging.getLogger("fedtempo").info(f"Resuming: {resumed:,} of {len(distinct):,} runs are done already.")
+    with journal.writing(out, overwrite) if out else nullcontext() as note:
+        left = [job for key, job in distinct.items() if key not in done]
+        for job, outcome in runner.outcomes(left, share=len(planned.points) > 1):
+            done[job.key] = outcome
+            if note:
+                note(job.key, outcome)
+            if progress:
+                progress(len(done), len(distinct))
+
+    first = planned.points[planned.baseline]
+    costs = {"wall_s": time.perf_counter() - started_s, "resumed_runs": resumed, "trainings": runner.trainings}
+    result = Sweep(
+        first.scenario.name,
+        list(first.labels),
+        planned.baseline,
+        **tables(planned, [done[job.key] for job in jobs]),
+        provenance=costs | versions(),
+        scenario=first.scenario.plain(),
+    )
+    if out:
+        with filling(out, overwrite=True, keep=[JOURNAL]) as scratch:
+            result.write(scratch)
+    return result

@@ -1,0 +1,112 @@
+"""Where a sweep's jobs run: in this process, in others on this machine, or on a Dask cluster."""
+
+import math
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from typing import Any, Protocol
+
+from ...core.errors import FedtempoError, printable, quoted
+
+Task = Callable[[Any], Any]
+_WORTH_WORKERS_S, _CONNECT_S, _IN_FLIGHT = 5.0, 10, 4096
+
+
+class Workers(Protocol):
+    def __call__(self, task: Task, batches: Sequence[Any], heavy: bool) -> Iterator[tuple[int, Any]]:
+        """Yield each batch's index and result as they come. The result is an exception if the batch was lost."""
+
+
+@contextmanager
+def workers(jobs: int | None, scheduler: Any) -> Iterator[Workers]:
+    """`scheduler` is a Dask scheduler's address, or a client."""
+    if jobs is not None and scheduler is not None:
+        raise FedtempoError("Give --jobs for this machine or --scheduler for a cluster, not both")
+    if jobs is not None and jobs < 1 and jobs != -1:
+        raise FedtempoError(f"--jobs is {jobs}; give 1 or more, or -1 for every core")
+    if scheduler is None:
+        yield partial(_on_this_machine, jobs)
+    elif isinstance(scheduler, str):
+        with _connect(scheduler) as client:
+            yield partial(_on_cluster, client)
+    else:
+        yield partial(_on_cluster, scheduler)
+
+
+def _on_this_machine(jobs: int | None, task: Task, batches: Sequence[Any], heavy: bool) -> Iterator[tuple[int, Any]]:
+    import joblib
+
+    # Starting workers takes seconds, so by default light work begins here, and goes on here if little is left.
+    count, stay = min(joblib.effective_n_jobs(jobs or -1), len(batches)), jobs is None and not heavy
+    ends_s: list[float] = []
+    while len(ends_s) < len(batches) and (stay or count == 1):
+        yield len(ends_s), task(batches[len(ends_s)])
+        ends_s.append(time.monotonic())
+        timed, left = len(ends_s) - 1, len(batches) - len(ends_s)  # the first also loaded the kernel
+        stay = left == 1 or (ends_s[-1] - ends_s[0]) * left <= _WORTH_WORKERS_S * timed
+    calls = [joblib.delayed(_numbered)(task, index, batches[index]) for index in range(len(ends_s), len(batches))]
+    options = {"return_as": "generator_unordered", "batch_size": 1, "initializer": _serve, "initargs": (os.getpid(),)}
+    try:
+        yield from joblib.Parallel(count, max_nbytes=None, **options)(calls) if calls else ()
+    except BrokenExecutor:
+        raise FedtempoError("A worker was killed, perhaps for lack of memory; try fewer --jobs") from None
+
+
+def _numbered(task: Task, index: int, batch: Any) -> tuple[int, Any]:
+    return index, task(batch)
+
+
+def _serve(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it if it is killed."""
+    from joblib.externals.loky import process_executor
+
+    # joblib would take the import of torch for a leak, and start the worker afresh.
+    process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise FedtempoError('--scheduler needs Dask; in fedtempo\'s folder, run: pip install ".[cluster]"') from None
+    try:
+        return Client(address, timeout=_CONNECT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise FedtempoError(f"Cannot reach a Dask scheduler at {quoted(address)}: {printable(str(error))}") from None
+
+
+def _on_cluster(client: Any, task: Task, batches: Sequence[Any], heavy: bool) -> Iterator[tuple[int, Any]]:
+    """Dask runs a lost worker's batches again elsewhere, and gives up on one that has killed several."""
+    from distributed import as_completed
+
+    waiting, finished = enumerate(batches), as_completed(loop=client.loop)
+    running: dict[str, int] = {}
+    while True:
+        for index, batch in islice(waiting, _IN_FLIGHT - len(running)):
+            future = client.submit(partial(task, batch), key=f"fedtempo-{os.urandom(16).hex()}")
+            running[future.key] = index
+            finished.add(future)
+        if not running:
+            return
+        future = next(finished)
+        try:
+            result = future.result()
+        except Exception as error:
+            if future.status != "error":
+                raise FedtempoError("The Dask scheduler was lost, or cancelled the sweep") from None
+            result = error
+        yield running.pop(future.key), result
