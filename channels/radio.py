@@ -4,10 +4,9 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints
-from ..core.errors import quoted
+from ..core.arrays import Floats, Ints, time_for
 from ..core.params import Params, setting
-from ..core.readers import Context, EitherQuantity, Quantity, Word
+from ..core.readers import EitherQuantity, Positive, Quantity, Word
 from ..core.streams import Streams
 from ..core.units import Kind, Measure
 from .fading import FADINGS, Fading
@@ -23,20 +22,13 @@ def spectral_efficiency(snr: Floats) -> Floats:
     return np.log1p(snr) / np.log(2)  # type: ignore[no-any-return]
 
 
-class _Spread(Quantity):
-    def read(self, raw: object, context: Context) -> float:
-        if (value_db := super().read(raw, context)) > 100:
-            raise ValueError(f"{quoted(raw)} is too wide; the most is 100 dB, and 4 to 10 dB is usual")
-        return value_db
-
-
 class Radio(Params):
     """The channel between a device and a base station."""
 
     path_loss: Annotated[PathLoss, PATH_LOSSES] = setting(
         about="Such as `{kind: log-distance, loss: 128.1 dB, at: 1 km, exponent: 3.76}`."
     )
-    shadowing_db: Annotated[float, _Spread(Kind.DECIBELS)] = setting(
+    shadowing_db: Annotated[float, Quantity(Kind.DECIBELS, most=100)] = setting(
         "0 dB", about="The standard deviation of log-normal shadowing, drawn once for each device and cell."
     )
     fading: Annotated[Fading, FADINGS] | None = setting(None, about="Small-scale fading. Default: none.")
@@ -47,9 +39,17 @@ class Radio(Params):
         "frequency", about="Equal fixed bands for a round's participants, or equal air time for current senders."
     )
 
+    downlink: Annotated[Literal["unicast", "broadcast"], Word("unicast", "broadcast")] = setting(
+        "unicast", about="For `downlink: radio`: a copy of the model for each device, or one at the worst one's rate."
+    )
+    max_efficiency: Positive | None = setting(None, about="The most bit/s that a hertz carries, such as `4.8`.")
+    min_snr_db: Annotated[float, Quantity(Kind.DECIBELS, "any", most=1000)] | None = setting(
+        None, about="Below this signal-to-noise ratio, nothing gets through."
+    )
+
     def mean_gains(self, distance_m: Floats, links: Streams) -> Floats:
         """Return each link's power gain from path loss and shadowing."""
-        loss_db = self.path_loss.at_distance_db(distance_m)
+        loss_db = self.path_loss.at_distance_db(distance_m, links)
         if self.shadowing_db:
             loss_db = loss_db + self.shadowing_db * links.named("shadowing").normal()
         return 10 ** (-np.maximum(loss_db, -1000) / 10)
@@ -57,7 +57,36 @@ class Radio(Params):
     def faded(self, mean_gains: Floats, links: Streams, blocks: Ints) -> Floats:
         return mean_gains * self.fading.gains(links.named("fading"), blocks) if self.fading else mean_gains
 
-    def rate_bps(self, received_w: Floats, band_hz: Floats) -> Floats:
-        """Return B log2(1 + P / N), where a noise density is multiplied by the band B."""
+    def block_at(self, round_: int, time_s: float) -> int:
+        """Return the block of fading that holds at a time in a round."""
+        coherence = self.fading.coherence if self.fading else "run"
+        if isinstance(coherence, str):
+            return max(round_ - 1, 0) if coherence == "round" else 0
+        return int(time_s * (1 + 1e-12) / coherence) % 2**62
+
+    def efficiency(self, received_w: Floats, band_hz: Floats | float) -> Floats:
+        """Return the bit/s/Hz on a band, by which a noise density is multiplied."""
         noise_w = self.noise.value * (np.where(band_hz > 0, band_hz, 1.0) if self.noise.kind is Kind.DENSITY else 1.0)
-        return band_hz * spectral_efficiency(received_w / noise_w)
+        snr = received_w / noise_w
+        efficiency = np.minimum(spectral_efficiency(snr), self.max_efficiency or np.inf)
+        return efficiency if self.min_snr_db is None else efficiency * (snr >= self._min_snr * (1 - 1e-12))
+
+    def rate_bps(self, received_w: Floats, band_hz: Floats) -> Floats:
+        return band_hz * self.efficiency(received_w, band_hz)
+
+    def band_for_hz(self, rate_bps: Floats, received_w: Floats) -> Floats:
+        """Return the least band that carries each rate; infinite where none does."""
+        if self.noise.kind is Kind.POWER:
+            return time_for(rate_bps, self.efficiency(received_w, 1.0))
+        from scipy.special import lambertw
+
+        # With u = 1 + snr, the rate's equation is ln u = a (u - 1), which has a root above 1 only for a below 1.
+        a = np.clip(time_for(rate_bps * np.log(2) * self.noise.value, received_w), 1e-300, 1.0)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            snr = np.where(a < 1 - 1e-6, -lambertw(-a * np.exp(-a), -1).real / a - 1, 0.0)
+        band_hz = time_for(rate_bps, np.minimum(spectral_efficiency(snr), self.max_efficiency or np.inf))
+        return np.where(band_hz * self.noise.value <= time_for(received_w, self._min_snr), band_hz, np.inf)
+
+    @property
+    def _min_snr(self) -> float:
+        return 0.0 if self.min_snr_db is None else 10 ** (self.min_snr_db / 10)

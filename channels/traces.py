@@ -1,18 +1,26 @@
-"""Rates that change with time."""
+"""Rates that change with time: steps, and trace files in CSV or Mahimahi's format."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Annotated
+from functools import cached_property, lru_cache
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import GetJsonSchemaHandler
 
 from ..core.arrays import Floats
-from ..core.params import Params, SectionOr, setting
-from ..core.readers import ListOf, Quantity
+from ..core.errors import Mistake, closest, quoted
+from ..core.inputs import Input, InputFile
+from ..core.params import Params, Section, setting
+from ..core.readers import Context, JsonSchema, ListOf, Name, Quantity, Reader, mistakes_in
+from ..core.tables import read_table
 from ..core.units import Kind
+from ..core.values import Each, OneEach
 
 SHORTEST_STEP_S = 1e-4
+MAHIMAHI_PACKET_BITS = 1500 * 8
+TIME_HEADERS = ("time", "timestamp", "t", "start")
+_RATE_HEADERS = ("rate", "throughput", "bandwidth", "capacity", "bitrate", "speed")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +31,7 @@ class Trace:
     rates_bps: Floats
     period_s: float
 
-    @property
+    @cached_property
     def mean_bps(self) -> float:
         return self.bits_until(self.period_s) / self.period_s
 
@@ -33,8 +41,32 @@ class Trace:
         edges_s = np.append(self.starts_s, self.period_s)
         return float((periods * np.diff(edges_s) + np.diff(np.minimum(edges_s, rest_s))) @ self.rates_bps)
 
+    def from_offset(self, offset_s: float) -> "Trace":
+        """Return the trace that at time 0 is where this one is at `offset_s`."""
+        offset_s %= self.period_s
+        at = int(np.searchsorted(self.starts_s, offset_s, side="right"))
+        starts_s = np.concatenate([[0.0], self.starts_s[at:] - offset_s, self.starts_s[:at] + self.period_s - offset_s])
+        rates_bps = np.concatenate([self.rates_bps[at - 1 :], self.rates_bps[:at]])
+        return Trace(starts_s[starts_s < self.period_s], rates_bps[starts_s < self.period_s], self.period_s)
 
-class Steps(Params):
+
+def _simplest(starts_s: Floats, rates_bps: Floats, period_s: float) -> float | Trace:
+    """Drop the changes that change nothing, so that the clock does not tick for them."""
+    changes = np.append(True, rates_bps[1:] != rates_bps[:-1])
+    return Trace(starts_s[changes], rates_bps[changes], period_s) if changes.sum() > 1 else float(rates_bps[0])
+
+
+class Varying(Params):
+    offset_s: Annotated[Each[float], OneEach.of(Quantity(Kind.TIME))] = setting(
+        "0 s", about="How far into the pattern the run starts. For devices, it may differ from one to the next."
+    )
+
+    @property
+    def pattern(self) -> float | Trace:
+        raise NotImplementedError
+
+
+class Steps(Varying):
     """A rate that takes each of its steps in turn, and repeats."""
 
     steps_bps: Annotated[tuple[float, ...], ListOf(Quantity(Kind.RATE), "[8 Mbit/s, 3 Mbit/s]")] = setting(
@@ -44,21 +76,92 @@ class Steps(Params):
         about="How long each step lasts, such as `1 s`."
     )
 
-    @cached_property
-    def trace(self) -> Trace:
+    @property
+    def pattern(self) -> float | Trace:
         count = len(self.steps_bps)
-        return Trace(np.arange(count) * self.every_s, np.array(self.steps_bps), count * self.every_s)
+        return _simplest(np.arange(count) * self.every_s, np.array(self.steps_bps), count * self.every_s)
 
 
-Rate = float | Steps
-RATE = SectionOr(Steps, Quantity(Kind.RATE, unlimited=True))
+class TraceFile(Varying):
+    """A measured rate, which repeats."""
+
+    trace: Annotated[InputFile, Input()] = setting(
+        about="A `.csv` file with columns `time` and `rate`; any other file is read as Mahimahi's."
+    )
+    column: Name | None = setting(None, about="For CSV: the rate's column, if it has another name.")
+    unit: Name | None = setting(None, about="For CSV: the rate's unit, where the file gives none.")
+    time_unit: Name | None = setting(None, about="For CSV: the time's unit, where the file gives none.")
+
+    @property
+    def pattern(self) -> float | Trace:
+        if self.trace.suffix == ".csv":
+            return _read_csv(self.trace, self.column, self.unit, self.time_unit)
+        return _read_mahimahi(self.trace)
+
+    def conflicts(self) -> Iterable[Mistake]:
+        try:
+            _ = self.pattern
+        except ValueError as error:
+            yield from (mistake.under("trace") for mistake in mistakes_in(error))
+
+
+@lru_cache(maxsize=256)
+def _read_csv(file: InputFile, column: str | None, unit: str | None, time_unit: str | None) -> float | Trace:
+    """A row's rate holds until the next row, and the last as long as the one before. The first row is time 0."""
+    table = read_table(file, *TIME_HEADERS)
+    times_s = table.column(*TIME_HEADERS).floats(Quantity(Kind.TIME), time_unit)
+    rates_bps = table.column(*([column] if column else _RATE_HEADERS)).floats(Quantity(Kind.RATE), unit)
+    gaps_s = np.diff(times_s)
+    if (close := np.flatnonzero(gaps_s < SHORTEST_STEP_S * 0.99)).size:
+        line = table.lines[close[0] + 1]
+        raise ValueError(f"{table.file}, line {line}: times must rise, by at least 100 us a row; sort or thin the rows")
+    return _simplest(times_s - times_s[0], rates_bps, times_s[-1] - times_s[0] + gaps_s[-1:].sum())
+
+
+@lru_cache(maxsize=256)
+def _read_mahimahi(file: InputFile) -> float | Trace:
+    """Each line is a chance to deliver 1,500 bytes, which is spread over the millisecond that ends then."""
+    times_ms, last_ms = [], 0
+    for line, text in enumerate(map(str.strip, file.text.splitlines()), 1):
+        if text and not (text.isascii() and text.isdigit() and len(text) < 13 and int(text) >= last_ms):
+            raise ValueError(
+                f"{file.path.name}, line {line}: found {quoted(text)}; a Mahimahi trace has one whole number of "
+                "milliseconds a line, in rising order, and a table's name must end in `.csv`"
+            )
+        if text:
+            times_ms.append(last_ms := int(text))
+    if not last_ms:
+        raise ValueError(f"{file.path.name} has no time above 0, so it cannot repeat; add a line")
+    begins_ms, packets = np.unique(np.maximum(times_ms, 1) - 1, return_counts=True)
+    starts_ms = np.unique(np.concatenate([[0], begins_ms, begins_ms[:-1] + 1]))
+    rates_bps = np.zeros(len(starts_ms))
+    rates_bps[np.searchsorted(starts_ms, begins_ms)] = packets * MAHIMAHI_PACKET_BITS * 1e3
+    return _simplest(starts_ms / 1e3, rates_bps, last_ms / 1e3)
+
+
+Rate = float | Steps | TraceFile
+
+
+class _RateReader(Reader):
+    _steady = Quantity(Kind.RATE, unlimited=True)
+
+    def read(self, raw: Any, context: Context) -> Rate:
+        if not isinstance(raw, dict):
+            return self._steady.read(raw, context)
+        return (TraceFile if any(closest(key, ["trace"]) for key in raw) else Steps).read(raw, context)
+
+    def write(self, value: Rate) -> Any:
+        return value.plain() if isinstance(value, Varying) else self._steady.write(value)
+
+    def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:
+        return {"anyOf": [reader.schema(handler) for reader in (self._steady, Section(Steps), Section(TraceFile))]}
+
+
+RATE = _RateReader()
 
 
 def steady_or_trace(rate: Rate) -> float | Trace:
-    """Return a plain number where the rate never changes, so that the clock does not tick for nothing."""
-    if not isinstance(rate, Steps):
-        return rate
-    return rate.steps_bps[0] if len(set(rate.steps_bps)) == 1 else rate.trace
+    return rate.pattern if isinstance(rate, Varying) else rate
 
 
 def means_bps(rates: Iterable[float | Trace]) -> Floats:

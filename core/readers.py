@@ -86,6 +86,7 @@ class Quantity(Reader):
     sign: Sign = "not negative"
     unlimited: bool = False
     least: float | None = None
+    most: float = math.inf
 
     def read(self, raw: Any, context: Context) -> float:
         if self.unlimited and raw == "unlimited":
@@ -96,6 +97,8 @@ class Quantity(Reader):
         _check_sign(raw, value, self.sign)
         if self.least is not None and value < self.least:
             raise ValueError(f"{quoted(raw)} is too small; the least is {self.write(self.least)}")
+        if abs(value) > self.most:
+            raise ValueError(f"{quoted(raw)} is too large; the most is {self.write(self.most)}")
         return value
 
     def write(self, value: float) -> str:
@@ -178,6 +181,16 @@ class Text(Reader):
         return {"type": ["string", "integer"]}
 
 
+class Flag(Reader):
+    def read(self, raw: Any, context: Context) -> bool:
+        if not isinstance(raw, bool):
+            raise ValueError(f"found {quoted(raw)}; write `true` or `false`")
+        return raw
+
+    def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:
+        return {"type": "boolean"}
+
+
 class FilePath(Reader):
     """A path, relative to the scenario file."""
 
@@ -252,6 +265,7 @@ POINT = pair(Quantity(Kind.DISTANCE, "any"), "[600 m, 500 m]")
 SPEED = EitherQuantity((Kind.FLOP_RATE, Kind.FREQUENCY))
 
 Name = Annotated[str, NAME]
+Switch = Annotated[bool, Flag()]
 Count = Annotated[int, Whole(least=1)]
 Positive = Annotated[float, Number("positive")]
 NotNegative = Annotated[float, Number()]

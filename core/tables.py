@@ -1,116 +1,193 @@
-"""Columns of CSV files, as people and spreadsheets save them."""
+"""CSV files, as people and spreadsheets save them."""
 
 import csv
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property, lru_cache
 from typing import Annotated, Any
 
-from .errors import Mistake, ScenarioError, quoted, suggest
+import numpy as np
+
+from .arrays import Floats
+from .errors import Mistake, ScenarioError, listing, quoted, suggest
+from .inputs import Input, InputFile
 from .params import Params, setting
-from .readers import Context, FilePath, Name, Number, Reader, Text, Whole
+from .readers import Context, Name, Number, Reader, Text, Whole
 
-LARGEST_FILE_BYTES = 256 * 2**20
+_HEADER_WITHIN_ROWS = 50
+_MARKED = re.compile(r"[+-]?\d*[.,]\d+(?:[eE][+-]?\d+)?(?= |$)")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_BRACKETED = re.compile(r"(.*?)\s*[(\[]\s*(.+?)\s*[)\]]")
+# Headers such as `rate_mbps` spell their unit in lower case.
+_SUFFIXES = {
+    unit.lower(): unit
+    for unit in ("s", "ms", "us", "bps", "kbps", "Mbps", "Gbps", "Hz", "kHz", "MHz", "GHz", "m", "km", "W", "mW", "dBm")
+} | {"j": "J", "kj": "kJ", "wh": "Wh", "gflops": "GFLOPS", "deg": ""}
 
 
-def read_text(path: Path) -> str:
-    """Return a UTF-8 file's text, or raise a ValueError that says why not."""
-    try:
-        if not path.is_file():
-            raise ValueError(f"there is no file `{path}`; paths are relative to the scenario file")
-        if path.stat().st_size > LARGEST_FILE_BYTES:
-            raise ValueError(f"`{path.name}` is over the limit of {LARGEST_FILE_BYTES >> 20} MiB; shorten it")
-        return path.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError(f"`{path.name}` is not UTF-8 text; save it as UTF-8") from None
-    except OSError as error:
-        raise ValueError(f"cannot read `{path}`: {error.strerror}") from None
+def fold(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
-def _fold(header: str) -> str:
-    return re.sub(r"[\s_-]+", "_", header.strip().casefold())
+def name_and_unit(header: str) -> tuple[str, str]:
+    """Return what a header or attribute is called, and its unit if it has one.
+
+    >>> name_and_unit("Up Rate (Mbit/s)"), name_and_unit("time_ms"), name_and_unit("Samples")
+    (('up_rate', 'Mbit/s'), ('time', 'ms'), ('samples', ''))
+    """
+    if bracketed := _BRACKETED.fullmatch(header.strip()):
+        return fold(bracketed[1]), _SUFFIXES.get(bracketed[2], bracketed[2])
+    name, _, suffix = fold(header).rpartition("_")
+    return (name, _SUFFIXES[suffix]) if name and suffix in _SUFFIXES else (fold(header), "")
+
+
+def _is_called(header: str, names: Sequence[str]) -> bool:
+    return fold(header) in names or name_and_unit(header)[0] in names
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows below a header, each with its line in the file. Blank rows are left out."""
+
+    file: str
+    delimiter: str
+    headers: list[str]
+    lines: list[int]
+    rows: list[list[str]]
+
+    def find(self, *names: str) -> "Column | None":
+        """Return the column with the first of these names that the table has, in any letter case."""
+        for name in map(fold, names):
+            found = [at for at, header in enumerate(self.headers) if _is_called(header, [name])]
+            if len(found) > 1:
+                raise ValueError(f"{self.file} has two columns named {quoted(name)}; rename one")
+            if found:
+                return Column(self, found[0])
+        return None
+
+    def column(self, *names: str) -> "Column":
+        if column := self.find(*names):
+            return column
+        raise ValueError(_no_column(self.file, names, self.headers))
+
+    @cached_property
+    def decimal_marks(self) -> set[str]:
+        """The marks that numbers here show to be decimal, as `0,5` does and `1,500` does not."""
+        numbers = (match[0] for row in self.rows for cell in row if (match := _MARKED.match(cell.strip())))
+        shown = {"," if "," in number else "." for number in numbers if not _GROUPED.fullmatch(number)}
+        return shown or (set() if self.delimiter == ";" else {"."})
+
+
+def _no_column(file: str, names: Sequence[str], headers: list[str]) -> str:
+    others = f" (or {listing(names[1:])})" * (len(names) > 1)
+    return f"{file} has no column {quoted(names[0])}{others}; {suggest(names[0], filter(None, headers))}"
+
+
+@lru_cache(maxsize=4)
+def read_table(file: InputFile, *names: str) -> Table:
+    """Return the table whose header is the first row to hold one of the names."""
+    text, wanted, tried = file.text.splitlines(keepends=True), [fold(name) for name in names], []
+    for delimiter in ";\t,":
+        reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
+        rows, seen = ((reader.line_num, row) for row in reader if any(map(str.strip, row))), []
+        try:
+            for _, (_, headers) in zip(range(_HEADER_WITHIN_ROWS), rows, strict=False):
+                seen.append(headers)
+                if any(_is_called(cell, wanted) for cell in headers) and not _holds_delimiter(headers):
+                    return _below(file.path.name, delimiter, headers, list(rows))
+        except csv.Error as error:
+            raise ValueError(f"{file.path.name}, line {reader.line_num}: {error}; check its quotes") from None
+        tried.append(max(seen[:5], key=len, default=[]))
+    widest = max(reversed(tried), key=len)
+    raise ValueError(_no_column(file.path.name, names, widest))
+
+
+def _holds_delimiter(headers: list[str]) -> bool:
+    """`time (s),rate (bit/s)`, split at semicolons, would pass for one header with a long unit."""
+    return len(headers) == 1 and any(delimiter in headers[0] for delimiter in ";\t,")
+
+
+def _below(file: str, delimiter: str, headers: list[str], rows: list[tuple[int, list[str]]]) -> Table:
+    if not rows:
+        raise ValueError(f"{file} has no rows under its header; add some")
+    for line, row in rows:
+        if any(map(str.strip, row[len(headers) :])):
+            raise ValueError(f"{file}, line {line}: more cells than the header has; quote any with a {delimiter!r}")
+    return Table(file, delimiter, headers, [line for line, _ in rows], [row for _, row in rows])
 
 
 @dataclass(frozen=True)
 class Column:
-    """The cells under one header, each with its line in the file."""
+    table: Table
+    index: int
 
-    file: str
-    delimiter: str
-    lines: list[int]
-    cells: list[str]
+    @property
+    def header(self) -> str:
+        return self.table.headers[self.index].strip()
 
-    @staticmethod
-    def find(path: Path, header: str) -> "Column":
-        """The header row is the first that holds `header`, in any letter case. Blank rows are skipped."""
-        text, tried = read_text(path).splitlines(keepends=True), []
-        for delimiter in ";\t,":
-            reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
-            try:
-                rows = [(reader.line_num, row) for row in reader if any(map(str.strip, row))]
-            except csv.Error as error:
-                raise ValueError(f"{path.name}, line {reader.line_num}: {error}; check its quotes") from None
-            for at, (_, row) in enumerate(rows[:50]):
-                if _fold(header) in (headers := [_fold(cell) for cell in row]):
-                    if headers.count(_fold(header)) > 1:
-                        raise ValueError(f"{path.name} has two columns named {quoted(header)}; rename one")
-                    return Column._below(path.name, delimiter, rows[at + 1 :], headers.index(_fold(header)), len(row))
-            tried.append(max((row for _, row in rows[:5]), key=len, default=[]))
-        widest = max(reversed(tried), key=len)
-        raise ValueError(f"{path.name} has no column {quoted(header)}; {suggest(header, widest)}")
+    @property
+    def unit(self) -> str:
+        return name_and_unit(self.header)[1]
 
-    @staticmethod
-    def _below(file: str, delimiter: str, rows: list[tuple[int, list[str]]], index: int, width: int) -> "Column":
-        for line, row in rows:
-            if any(map(str.strip, row[width:])):
-                raise ValueError(f"{file}, line {line}: more cells than the header has; quote any with a {delimiter!r}")
-        cells = [row[index].strip() if index < len(row) else "" for _, row in rows]
-        return Column(file, delimiter, [line for line, _ in rows], cells)
+    @cached_property
+    def cells(self) -> list[str]:
+        return [row[self.index].strip() if self.index < len(row) else "" for row in self.table.rows]
 
-    def with_decimal_points(self) -> list[str]:
-        """Return the cells with decimal commas made points, unless `1,234` or `1.234` could be read two ways."""
-        marked = [cell.split()[0] for cell in self.cells if "," in cell or "." in cell]
-        plain = {mark for number in marked if not _GROUPED.fullmatch(number) for mark in ",." if mark in number}
-        decimal = plain or ({"."} if self.delimiter != ";" else set())
-        for line, cell in zip(self.lines, self.cells, strict=True):
-            if ("," in cell and decimal != {","}) or ("." in cell and "." not in decimal):
-                raise ValueError(
-                    f"{self.file}, line {line}: {quoted(cell)} may hold a decimal mark or a thousands separator; "
-                    "save the file with commas between cells, decimal points and no thousands separators"
-                )
-        return [cell.replace(",", ".") for cell in self.cells]
-
-
-class CsvColumn(Params):
-    """One value a row, from a column of a CSV file."""
-
-    csv: Annotated[Path, FilePath()] = setting(about="The file.")
-    column: Name = setting(about="The column's header.")
-    unit: Name | None = setting(None, about="The unit of cells that have none of their own.")
-
-    def values(self, reader: Reader, context: Context) -> tuple[Any, ...]:
-        column = Column.find(self.csv, self.column)
-        if not column.cells:
-            raise ValueError(f"{column.file} has no rows under {quoted(self.column)}; add one for each device")
+    def values(self, reader: Reader, unit: str | None = None) -> tuple[Any, ...]:
+        """Read every cell. A number's unit is its own, else `unit`, else the header's."""
+        context, own_unit = Context(), self.unit
+        if unit and own_unit and unit != own_unit and not _same(unit, own_unit, reader):
+            raise ValueError(f"{self.table.file}: the header {quoted(self.header)} is not in {quoted(unit)}; drop one")
         values, mistakes = [], []
-        cells = column.cells if isinstance(reader, Text) else column.with_decimal_points()
-        for line, cell in zip(column.lines, cells, strict=True):
+        for line, cell in zip(self.table.lines, self.cells, strict=True):
             try:
-                values.append(reader.read(self._raw(cell, reader), context))
+                values.append(reader.read(self._raw(cell, reader, unit or own_unit), context))
             except ValueError as error:
-                mistakes.append(Mistake(("csv",), f"{column.file}, line {line}: {error}"))
+                mistakes.append(Mistake((), f"{self.table.file}, line {line}, {quoted(self.header)}: {error}"))
+                if len(mistakes) == 5:
+                    break
         if mistakes:
-            raise ScenarioError(mistakes[:10])
+            raise ScenarioError(mistakes)
         return tuple(values)
 
-    def _raw(self, cell: str, reader: Reader) -> object:
+    def floats(self, reader: Reader, unit: str | None = None) -> Floats:
+        return np.array(self.values(reader, unit), np.float64)
+
+    def _raw(self, cell: str, reader: Reader, unit: str) -> object:
         if not cell:
             raise ValueError("the cell is empty; fill it in or delete the row")
+        if isinstance(reader, Text):
+            return cell
+        if "," in cell or (self.table.delimiter == ";" and "." in cell):
+            marks = self.table.decimal_marks
+            if _GROUPED.fullmatch(cell.split()[0]) and marks != {"," if "," in cell else "."}:
+                raise ValueError(
+                    f"{quoted(cell)} may hold a decimal mark or a thousands separator; "
+                    "save the file with commas between cells, decimal points and no thousands separators"
+                )
+            cell = cell.replace(",", ".", 1) if _MARKED.match(cell) else cell
         try:
             number = float(cell)
         except ValueError:
             return cell
         if isinstance(reader, Number | Whole):
             return number
-        return f"{cell} {self.unit}" if self.unit else cell
+        if not unit:
+            raise ValueError(f"{quoted(cell)} has no unit; add one to the header, as in `time (s)` or `rate (Mbit/s)`")
+        return f"{cell} {unit}"
+
+
+def _same(unit: str, other: str, reader: Reader) -> bool:
+    return bool(reader.read(f"1 {unit}", Context()) == reader.read(f"1 {other}", Context()))
+
+
+class CsvColumn(Params):
+    """One value a row, from a column of a CSV file."""
+
+    csv: Annotated[InputFile, Input()] = setting(about="The file.")
+    column: Name = setting(about="The column's header.")
+    unit: Name | None = setting(None, about="The unit, where neither the header nor the cells give one.")
+
+    def values(self, reader: Reader) -> tuple[Any, ...]:
+        return read_table(self.csv, self.column).column(self.column).values(reader, self.unit)

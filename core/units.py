@@ -23,6 +23,7 @@ class Kind(Enum):
     DENSITY = ("a power density", "W/Hz", "-174 dBm/Hz")
     ENERGY = ("an energy", "J", "2800 J")
     DISTANCE = ("a distance", "m", "500 m")
+    VELOCITY = ("a velocity", "m/s", "50 km/h")
     DECIBELS = ("a ratio in decibels", "dB", "8 dB")
     FLOP = ("a number of operations", "FLOP", "3 MFLOP")
     CYCLES = ("a number of cycles", "cycles", "20 Mcycles")
@@ -79,6 +80,8 @@ _UNITS = {
     **_prefixed(Kind.ENERGY, "J", {"": 0, "k": 3, "M": 6} | _SMALL),
     **_prefixed(Kind.ENERGY, "Wh", {"": 0, "k": 3, "m": -3}, 3600),
     **_prefixed(Kind.DISTANCE, "m", {"": 0, "k": 3, "c": -2}),
+    "m/s": _Unit(Kind.VELOCITY),
+    "km/h": _Unit(Kind.VELOCITY, 0, 1 / 3.6),
     "dB": _Unit(Kind.DECIBELS),
     **_prefixed(Kind.FLOP, "FLOP FLOPs flop", _LARGE),
     **_prefixed(Kind.CYCLES, "cycles cycle", _LARGE),

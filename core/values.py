@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import GetJsonSchemaHandler
 
 from .arrays import Floats
-from .errors import Mistake, ScenarioError, quoted, refusal, suggest
+from .errors import Mistake, ScenarioError, closest, quoted, refusal, suggest
 from .params import Section
 from .readers import Context, JsonSchema, ListOf, Number, Reader, Whole, mistakes_in, pair, read_all
 from .streams import Streams
@@ -97,10 +97,10 @@ class OneEach(Reader):
     def _form_and_items(self, raw: Any, context: Context) -> tuple[str, tuple[Any, ...]]:
         if isinstance(raw, list) and raw and (isinstance(raw[0], list) or not isinstance(self.item, ListOf)):
             return "list", read_all(self.item.read, raw, context)
-        if not isinstance(raw, dict) or raw.keys() & {"steps", "every", "trace"}:
+        if not isinstance(raw, dict) or any(closest(key, ("steps", "every", "trace")) for key in raw):
             return "one", (self.item.read(raw, context),)
         if "csv" in raw:
-            return "list", CsvColumn.read(raw, context).values(self.scalar or self.item, context)
+            return "list", CsvColumn.read(raw, context).values(self.scalar or self.item)
         known = _DISTRIBUTIONS if self.scalar else ("choice",)
         if len(raw) != 1:
             raise ValueError("this needs a value, a list, or one distribution such as `{uniform: [LOW, HIGH]}`")

@@ -2,24 +2,28 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
-from ..channels.traces import RATE, Rate
+from ..channels.mobility import MOBILITIES, Mobility
+from ..channels.traces import RATE, Rate, Varying
 from ..core.arrays import Floats
 from ..core.errors import Key, Mistake
+from ..core.inputs import Input, InputFile
 from ..core.params import Params, SectionOr, knowable, setting
 from ..core.readers import NAME, POINT, SPEED, Number, Quantity, Whole, Word
 from ..core.streams import Streams
 from ..core.units import Kind, Measure
 from ..core.values import Each, OneEach
-from .topology import NEAREST
+from .availability import AVAILABILITIES, Availability
+from .network import NEAREST
 
 MOST_DEVICES = 10_000_000
 _RATES = OneEach(RATE, Quantity(Kind.RATE))
 _WATTS = OneEach.of(Quantity(Kind.POWER))
 Numbers = Annotated[Each[float], OneEach.of(Number("positive"))]
+Times = Annotated[Each[float], OneEach.of(Quantity(Kind.TIME))]
 Watts = Annotated[Each[float], _WATTS]
 
 
@@ -49,11 +53,21 @@ class Power(Params):
     )
     receive_w: Watts = setting("0 W", about="While a download is under way.")
     idle_w: Watts = setting("0 W", about="At all other times.")
+    tail_w: Watts | None = setting(None, about="Drawn on top of the state's power, while the radio stays on.")
+    tail_time_s: Times | None = setting(None, about="How long the radio stays on after a transfer.")
+
+    def conflicts(self) -> Iterable[Mistake]:
+        if (self.tail_w is None) != (self.tail_time_s is None):
+            yield Mistake(("tail" if self.tail_w is None else "tail_time",), "missing; add it, as a tail needs both")
 
 
 class DeviceGroup(Params):
     """Devices described together. Any value but `count` may differ from one to the next."""
 
+    WHOLE_GROUP: ClassVar[tuple[str, ...]] = ("table", "count", "power", "position", "mobility", "availability")
+    table: Annotated[InputFile, Input()] | None = setting(
+        None, about="A CSV file with one device a row. Its positions, and columns named as keys, fill what is left out."
+    )
     count: Annotated[int, Whole(1, MOST_DEVICES)] = setting(1, about="The number of devices.")
     attach: Annotated[Each[str], OneEach(NAME, None)] = setting(
         NEAREST, about="The node that each device is connected to, or `nearest` for the nearest base station."
@@ -61,10 +75,10 @@ class DeviceGroup(Params):
     uplink: Annotated[Each[Rate] | Literal["radio"], Word("radio", otherwise=_RATES)] = setting(
         about="A rate such as `8 Mbit/s`, `unlimited`, or `radio`."
     )
-    downlink: Annotated[Each[Rate], _RATES] = setting(about="A rate such as `20 Mbit/s`, or `unlimited`.")
-    latency_s: Annotated[Each[float], OneEach.of(Quantity(Kind.TIME))] = setting(
-        "0 s", about="One way, between the device and its node."
+    downlink: Annotated[Each[Rate] | Literal["radio"], Word("radio", otherwise=_RATES)] = setting(
+        about="A rate such as `20 Mbit/s`, `unlimited`, or `radio`."
     )
+    latency_s: Times = setting("0 s", about="One way, between the device and its node.")
     speed: Annotated[Each[Measure], OneEach.of(SPEED)] = setting(
         about="A speed such as `2 GFLOP/s`, or a clock such as `1.2 GHz`."
     )
@@ -79,9 +93,22 @@ class DeviceGroup(Params):
         None, about="For the split game: the energy that one unit of reward is worth to a device."
     )
 
+    battery_j: Annotated[Each[float], OneEach.of(Quantity(Kind.ENERGY))] | None = setting(
+        None, about="The energy that a device starts with, such as `10 Wh`. When it is gone, so is the device."
+    )
+    failure_probability: Annotated[Each[float], OneEach.of(Number(most=1))] | None = setting(
+        None, about="The chance that a device fails in the middle of its work, each time it takes part."
+    )
+    availability: Annotated[Availability, AVAILABILITIES] | None = setting(
+        None, about="When devices are online. Default: always."
+    )
+    mobility: Annotated[Mobility, MOBILITIES] | None = setting(
+        None, about="How devices move. Default: they stand still."
+    )
+
     @property
     def has_radio(self) -> bool:
-        return self.uplink == "radio"
+        return "radio" in (self.uplink, self.downlink)
 
     def streams(self, name: str, seed: int) -> Streams:
         """Return a stream for each device, which other groups and the group's size leave alone."""
@@ -91,7 +118,12 @@ class DeviceGroup(Params):
         return self.samples.draw(streams.named("samples"))
 
     def conflicts(self) -> Iterable[Mistake]:
-        return knowable(self._missing_clock, self._missing_radio_power, *self._length_checks(self, ()))
+        lengths = () if self.table else self._length_checks(self, ())  # a table that stays could not be read
+        return knowable(self._missing_clock, self._missing_radio_power, self._misfit_log, *lengths)
+
+    def _misfit_log(self) -> Iterable[Mistake]:
+        if self.availability and not list(self.availability.conflicts()):
+            yield from (Mistake(("availability",), reason) for reason in self.availability.misfits(self.count))
 
     def _missing_clock(self) -> Iterable[Mistake]:
         dynamic = isinstance(self.power.compute_w, DynamicPower)
@@ -99,7 +131,7 @@ class DeviceGroup(Params):
             yield Mistake(("power", "compute"), "follows the clock; give `speed` in Hz, or add `flop_per_cycle`")
 
     def _missing_radio_power(self) -> Iterable[Mistake]:
-        if self.radio_power_w is None and (self.has_radio or isinstance(self.power.transmit_w, AmplifierPower)):
+        if self.radio_power_w is None and (self.uplink == "radio" or isinstance(self.power.transmit_w, AmplifierPower)):
             yield Mistake(("radio_power",), "missing; add the radiated power, such as `23 dBm`")
 
     def _length_checks(self, section: Params, path: Key) -> Iterable[Any]:
@@ -110,5 +142,9 @@ class DeviceGroup(Params):
             key = (*path, section.key(name))
             if isinstance(value, Each):
                 yield partial(check, value, key)
-            elif isinstance(value, Params):
+                if value.form == "one" and isinstance(value.items[0], Varying):
+                    yield partial(check, value.items[0].offset_s, (*key, "offset"))
+                elif any(isinstance(item, Varying) and item.offset_s.form == "list" for item in value.items):
+                    yield lambda key=key: [Mistake(key, "lists both rates and offsets; give each rate one offset")]
+            elif isinstance(value, Power | DynamicPower | AmplifierPower):
                 yield from self._length_checks(value, key)

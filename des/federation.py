@@ -1,4 +1,4 @@
-"""What a protocol works with: the devices, their ways, the schedule for the trainer, and the round in progress."""
+"""What a protocol works with: the devices and their ways, the round in progress, and the schedule for the trainer."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
@@ -6,46 +6,62 @@ from itertools import count
 import numpy as np
 
 from ..core.arrays import Floats, Ints
-from ..core.schedule import Blend, Publish, Record, Split, Train, Trainer, Version
+from ..core.errors import StuckError, listing
+from ..core.schedule import Blend, Publish, Split, Train, Trainer, Version
+from ..core.units import Kind, approximately
+from .fleet import device_name
 from .kernel.assembler import Program
 from .ledger import Aggregation, Ledger, Round
+from .places import Places
+from .presence import Presence
 from .program import Cohort, Deadline, State, Step, Steps
-from .selection import Selector
 from .simulation import Process, Simulation
 from .system import System
 from .transport import Transport
+from .turns import Turn
+from .view import View
+
+
+class Exhausted(Exception):
+    """No device is left to take part, and the protocol asks to end there."""
 
 
 class Federation:
     def __init__(
         self,
         system: System,
-        attachment: tuple[Ints, Floats],
+        places: Places,
+        samples: Ints,
         record: bool,
         trainer: Trainer | None,
         on_round: Callable[[int], None] | None,
     ) -> None:
-        self.system, self.fleet, self._trainer, self._on_round = system, system.fleet, trainer, on_round
+        self.system, self.fleet, self.places, self.samples = system, system.fleet, places, samples
+        self.trainer, self._on_round, self._protocol = trainer, on_round, system.setup.protocol
         self.sim = Simulation(record)
-        devices = self.sim.engine.add_actors(self.fleet.count)
+        self._engine = engine = self.sim.engine
+        devices, fleet = engine.add_actors(self.fleet.count), self.fleet
         for state in State:
-            self.sim.engine.set_power(devices, state, self.fleet.power_w(state))
-        self.transport = Transport(self.sim, system, *attachment)
-        self.ledger = Ledger(self.fleet.count)
+            engine.set_power(devices, state, fleet.power_w(state))
+        self.presence = Presence(self.sim, fleet)
+        self._metered = not self.presence.has_batteries
+        if fleet.any_has(lambda group: group.power.tail_w):
+            tail_w = fleet.drawn("tail", lambda group: group.power.tail_w)
+            engine.set_tail(devices, tail_w, fleet.drawn("tail_time", lambda group: group.power.tail_time_s))
+            self._metered = False
+        self.transport = Transport(engine, system, places)
+        self.ledger = Ledger(fleet.count)
         self.other_actors: list[str] = []
-        self.model = Version(0)
-        self.round = 0
-        self._versions = count(1)
-        self._idle_w = float(self.sim.engine.accounts["power_w"][:, State.IDLE].sum())
-        self._participants = self._updates = self._late_updates = 0
+        self.model, self.round, self.choices = Version(0), 0, 0
+        self._versions, self._radiated_w = count(1), fleet.radio_power_w.copy()
+        self._idle_w, self._spent_j = float(engine.accounts["power_w"][:, State.IDLE].sum()), 0.0
+        self._participants = self._updates = self._late = self._failed = self._unused = 0
 
-    def add_actors(self, names: Sequence[str]) -> Ints:
-        """Add actors that are not devices, such as edge servers."""
-        self.other_actors += names
-        return self.sim.engine.add_actors(len(names))
+    # Describing work
 
-    def program(self, steps: Steps) -> Program:
-        return self.sim.engine.program(steps)
+    def turn(self, steps: Steps, samples: Ints | None = None) -> Turn:
+        """Return the devices' work in one round, for `begin_round` and `run`."""
+        return Turn(self._engine, self.fleet, self.transport, steps, self.samples if samples is None else samples)
 
     def local_training(self, samples: Ints) -> Step:
         """Return a device's epochs as one step. Nothing can come between its mini-batches, so the log parts them."""
@@ -56,74 +72,171 @@ class Federation:
             "compute", State.COMPUTE, self.transport.processors(kind), work * workload.epochs * samples, samples
         )
 
-    def rounds(self, most: int) -> Iterator[None]:
-        """Yield once for each round, until there have been enough or training has met its target."""
-        for _ in range(most):
-            yield
-            if self._trainer and self._trainer.wants_to_stop():
+    def local_turn(self, servers: Ints | int, samples: Ints | None = None) -> Turn:
+        """Return the usual turn: download the model from a server, train, and upload."""
+        workload, samples = self.system.workload, self.samples if samples is None else samples
+        download = self.transport.downlink(servers).steps("download", workload.model_size_bits or 0.0)
+        upload = self.transport.uplink(servers).steps("upload", workload.upload_bits)
+        return self.turn([*download, self.local_training(samples), *upload], samples)
+
+    def add_actors(self, names: Sequence[str]) -> Ints:
+        """Add actors that are not devices, such as edge servers."""
+        self.other_actors += names
+        return self._engine.add_actors(len(names))
+
+    # Rounds
+
+    def rounds(self, most: int) -> Iterator[int]:
+        """Count rounds from 1, until there have been enough or training has met its target."""
+        for self.round in range(1, most + 1):
+            yield self.round
+            if self.trainer and self.trainer.wants_to_stop():
                 return
 
-    def begin_round(self, samples: Ints, selector: Selector | None) -> Ints:
-        """Start the next round, and return its participants. A device with no samples sends nothing."""
-        self.round += 1
-        devices = np.flatnonzero(samples)
-        if selector:
-            devices = selector.choose(devices, self.fleet.streams[devices], self.round)
-        if self.transport.air:
-            self.transport.air.begin_round(self.round, devices)
-        self.ledger.rounds_joined[devices] += 1
-        self._participants, self._updates, self._late_updates = len(devices), 0, 0
+    def begin_round(self, turn: Turn, wait: bool = True) -> Process[Ints]:
+        """Choose the round's participants, and give them their bands. If nobody is online, `wait` until someone is."""
+        assert self._protocol
+        present = yield from self.await_devices(turn.holders, wait)
+        devices = self.choose(turn, present, self._protocol.select.count if self._protocol.select else 0)
+        self.join(devices)
+        self.allocate(turn, devices)
         return devices
 
-    def run(self, program: Program, actors: Ints, deadline: Deadline | None = None) -> Process[Cohort]:
-        """Take devices or edges through a program, and count their updates."""
-        cohort = yield from self.sim.run_cohort(program, actors, self.round, deadline)
-        self._late_updates += len(cohort.late)
-        if len(actors) and actors[0] < self.fleet.count:
-            self._updates += len(cohort.done)
-            self.ledger.late_updates[cohort.late] += 1
-        return cohort
+    def await_devices(self, devices: Ints, wait: bool = True) -> Process[Ints]:
+        """Return those of the devices that can work. End the run if none ever can again."""
+        while len(devices) and not self.presence.always:
+            present, change_s = self.presence.status(devices)
+            if not present.any() and change_s.min() == np.inf:
+                self.give_up(devices)
+            if present.any() or not wait:
+                return devices[present]
+            yield self.sim.alarm(float(change_s.min()))
+        return devices
 
-    def aggregate(
-        self, node: int, start: Version, cohort: Cohort, samples: Ints, split: Split | None = None
-    ) -> Version:
-        """Return the average of the cohort's updates, which began from `start`. With none, that model stays."""
-        merged = samples[cohort.done]
-        self._note(node, len(merged), len(cohort.late), int(merged.sum()))
-        if not len(merged):
-            return start
-        return self._schedule(Train(start, cohort.done, merged, Version(next(self._versions)), split))
-
-    def aggregate_edges(self, node: int, updates: Sequence[tuple[Version, int]], late: int) -> Version:
-        """Return the average of models, each weighted by its samples. With none, the global model stays."""
-        trained = [(model, samples) for model, samples in updates if samples]
-        self._note(node, len(trained), late, sum(samples for _, samples in trained))
-        if not trained:
-            return self.model
-        models, weights = zip(*trained, strict=True)
-        return self._schedule(
-            Blend(models, tuple(weight / sum(weights) for weight in weights), Version(next(self._versions)))
+    def give_up(self, devices: Ints) -> None:
+        if self._protocol and self._protocol.stop_when_empty:
+            raise Exhausted
+        group, key = (
+            self.fleet.group_of(devices[0])[0],
+            "battery" if self.presence.empty(devices[:1])[0] else "availability",
+        )
+        names = listing([*(device_name(*self.fleet.group_of(device)) for device in devices[:5]), *devices[5:]])
+        raise StuckError(
+            f"The run cannot finish: at {approximately(self.sim.now, Kind.TIME)} in round {self.round}, "
+            f"no device is left. {names} are out of energy or offline for good; see `devices.{group}.{key}`. "
+            "To end the run there and keep its results, set `protocol.stop_when_empty: true`."
         )
 
-    def end_round(self, model: Version) -> None:
-        """Make `model`, from the last aggregation, the global model."""
+    def choose(self, turn: Turn, candidates: Ints, most: int) -> Ints:
+        """Return those that the protocol's selector picks; without one, all."""
+        self.choices += 1
+        selector = self._protocol.select if self._protocol else None
+        if selector and len(candidates):
+            candidates = selector.chosen(View(self, turn, candidates), most)
+            self.ledger.last_chosen[candidates] = self.choices
+        return candidates
+
+    def join(self, devices: Ints) -> None:
+        """Count devices as participants of the round."""
+        self.ledger.rounds_joined[devices] += 1
+        self._participants += len(devices)
+
+    def allocate(self, turn: Turn, devices: Ints) -> None:
+        """Divide each cell among these devices, and apply the protocol's allocator."""
+        bands_hz, fleet = None, self.fleet
+        if self._protocol and self._protocol.allocate and len(devices):
+            view = View(self, turn, devices)
+            bands_hz, radiated_w, clock_hz = self._protocol.allocate.allocated(view)
+            self._radiated_w[devices] = view.radio_power_w if radiated_w is None else radiated_w
+            self.transport.set_pace(devices, 1.0 if clock_hz is None else clock_hz / view.clock_hz)
+            for state in (State.COMPUTE, State.TRANSMIT):
+                self._engine.set_power(
+                    devices, state, fleet.power_w(state, self.transport.pace, self._radiated_w)[devices]
+                )
+        if self.transport.air:
+            self.transport.air.begin_round(self.round, devices, self._radiated_w, bands_hz)
+
+    def run(
+        self, turn: Turn, devices: Ints, deadline: Deadline | None = None, wanted: int | None = None
+    ) -> Process[Cohort]:
+        """Take devices through their turn. Once `wanted` are done, the rest stop. Those not present stay out."""
+        devices, started_s, ledger = self.presence.present(devices), self.sim.now, self.ledger
+        if self.presence.can_fail:
+            self.presence.arm(devices, lambda some: View(self, turn, some).expected_s)
+        cohort = yield from self.sim.run_cohort(turn.program, devices, self.round, deadline, wanted)
+        self._updates += len(cohort.done)
+        if cohort.done is not devices or len(cohort.late):
+            ledger.late_updates[cohort.late] += 1
+            ledger.failed_updates[cohort.failed] += 1
+            self._late, self._failed = self._late + len(cohort.late), self._failed + len(cohort.failed)
+            self._unused += len(cohort.surplus)
+        if self._protocol and (self._protocol.select or self._protocol.allocate):
+            ledger.last_duration_s[devices] = self._engine.tasks["ended"][devices] - started_s
+        return cohort
+
+    def send(self, program: Program, actors: Ints, deadline: Deadline | None = None) -> Process[Cohort]:
+        """Take actors that are not devices through a program."""
+        return (yield from self.sim.run_cohort(program, actors, self.round, deadline))
+
+    def discard(self, devices: Ints, updates: int) -> None:
+        """Count updates that arrived as unused, and the work since the devices' last `keep` as wasted."""
+        self._engine.close_books(devices, wasted=True)
+        self._unused += updates
+
+    def keep(self, devices: Ints) -> None:
+        """Count the devices' finished work as used."""
+        self._engine.close_books(devices, wasted=False)
+
+    # Models
+
+    def train(self, start: Version, turn: Turn, devices: Ints, split: Split | None = None) -> Version:
+        """Return the average of the devices' updates, which began from `start`. With none, that model stays."""
+        if not len(devices):
+            return start
+        result = Version(next(self._versions))
+        if self.trainer:
+            self.trainer.follow(Train(start, devices, turn.samples[devices], result, split))
+        return result
+
+    def blend(self, parts: Sequence[Version], coefficients: Sequence[float]) -> Version:
+        """Return the sum of models times their coefficients, which add up to 1."""
+        result = Version(next(self._versions))
+        if self.trainer:
+            self.trainer.follow(Blend(tuple(parts), tuple(map(float, coefficients)), result))
+        return result
+
+    def aggregate(self, node: int, start: Version, turn: Turn, cohort: Cohort, split: Split | None = None) -> Version:
+        """Note an aggregation of the cohort's updates at a node, and return their average."""
+        self.note_aggregation(node, len(cohort.done), len(cohort.late), int(turn.samples[cohort.done].sum()))
+        return self.train(start, turn, cohort.done, split)
+
+    def note_aggregation(self, node: int, updates: int, late: int, samples: int) -> None:
+        self.ledger.aggregations.append(Aggregation(self.round, node, self.sim.now, updates, late, samples))
+
+    def end_round(self, model: Version, used: Ints, late_edges: int = 0, **columns: float) -> None:
+        """Make `model`, from the last aggregation, the global one. `used` are the devices whose work is in it.
+
+        Further keywords become columns of the rounds' table.
+        """
+        self.keep(used)
         now_s, rounds = self.sim.now, self.ledger.rounds
         length_s = now_s - (rounds[-1].end_s if rounds else 0.0)
-        energy_j = max(self.sim.engine.read_meter_j() + self._idle_w * length_s, 0.0)
-        counts = self._participants, self._updates, self._late_updates, self.ledger.aggregations[-1].samples
-        rounds.append(Round(self.round, now_s, length_s, *counts, energy_j))
+        counts = self._participants, self._updates, self._late + late_edges, self._failed, self._unused
+        samples = self.ledger.aggregations[-1].samples if self.ledger.aggregations else 0
+        rounds.append(Round(self.round, now_s, length_s, *counts, samples, max(self._energy_j(length_s), 0.0)))
+        self._participants = self._updates = self._late = self._failed = self._unused = 0
+        for name, value in columns.items():
+            self.ledger.notes[name][self.round] = value
         self.model = model
-        self._follow(Publish(self.round, model))
+        if self.trainer:
+            self.trainer.follow(Publish(self.round, model))
         if self._on_round:
             self._on_round(self.round)
 
-    def _note(self, node: int, updates: int, late: int, samples: int) -> None:
-        self.ledger.aggregations.append(Aggregation(self.round, node, self.sim.now, updates, late, samples))
-
-    def _schedule(self, record: Train | Blend) -> Version:
-        self._follow(record)
-        return record.result
-
-    def _follow(self, record: Record) -> None:
-        if self._trainer:
-            self._trainer.follow(record)
+    def _energy_j(self, length_s: float) -> float:
+        """The kernel's meter costs nothing to read, but knows neither tails nor that empty devices stop drawing."""
+        if self._metered:
+            return self._engine.read_meter_j() + self._idle_w * length_s
+        spent_j: Floats = self._engine.read_energy(self.fleet.everyone)[0]
+        before_j, self._spent_j = self._spent_j, float(spent_j.sum())
+        return self._spent_j - before_j

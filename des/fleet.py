@@ -1,29 +1,33 @@
 """All the devices of a run, as columns of arrays in file order."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..channels.traces import Rate, Trace, means_bps, steady_or_trace
-from ..core.arrays import Floats, Ints
+from ..channels.mobility import Mover
+from ..channels.traces import Rate, Trace, Varying, means_bps, steady_or_trace
+from ..core.arrays import Bools, Floats, Ints, groups
 from ..core.streams import Streams
 from ..core.units import Kind
 from ..core.values import Each
 from .devices import AmplifierPower, DeviceGroup, DynamicPower
+from .network import NEAREST
 from .program import State
 from .speeds import convert_speed
-from .topology import NEAREST, Topology, place
+from .topology import Topology, place
 
 
 @dataclass(frozen=True)
 class Access:
     """One direction of the devices' own links. `trace` indexes `traces`, and is -1 where the rate is steady."""
 
+    radio: Bools
     mean_bps: Floats
     trace: Ints
+    offset_s: Floats
     traces: list[Trace]
 
 
@@ -34,105 +38,155 @@ def device_name(group: str, index: int) -> str:
 class Fleet:
     def __init__(self, groups: Mapping[str, DeviceGroup], topology: Topology, seed: int) -> None:
         self.groups, self._topology = groups, topology
-        self._members = [(group, group.streams(name, seed)) for name, group in groups.items()]
-        self.streams = Streams.joined(streams for _, streams in self._members)
+        self._streams = [group.streams(name, seed) for name, group in groups.items()]
+        self.streams = Streams.joined(self._streams)
         self.count = len(self.streams)
         self.everyone = np.arange(self.count)
         self._starts = np.cumsum([0, *(group.count for group in groups.values())])
         self.samples = self._column(DeviceGroup.held_samples).astype(np.int64)
-        self.has_radio = self._column(lambda group, _: group.has_radio).astype(bool)
-        self.latency_s = self._drawn("latency", lambda group: group.latency_s)
-        self.radio_power_w = self._drawn("radio_power", lambda group: group.radio_power_w)
-        self.uplink = self._access("uplink", lambda group: None if isinstance(group.uplink, str) else group.uplink)
+        self.latency_s = self.drawn("latency", lambda group: group.latency_s)
+        self.radio_power_w = self.drawn("radio_power", lambda group: group.radio_power_w)
+        self.uplink = self._access("uplink", lambda group: group.uplink)
         self.downlink = self._access("downlink", lambda group: group.downlink)
+
+    def members(self) -> Iterator[tuple[slice, DeviceGroup, Streams]]:
+        """Yield each group, with its devices' rows and streams."""
+        for start, group, streams in zip(self._starts.tolist(), self.groups.values(), self._streams, strict=False):
+            yield slice(start, start + group.count), group, streams
+
+    def any_has(self, setting: Callable[[DeviceGroup], object]) -> bool:
+        return any(setting(group) for group in self.groups.values())
 
     def group_of(self, device: int) -> tuple[str, int]:
         """Return the device's group, and its index there."""
         group = int(np.searchsorted(self._starts, device, side="right")) - 1
         return list(self.groups)[group], int(device - self._starts[group])
 
+    def drawn(self, purpose: str, given: Callable[[DeviceGroup], Each[Any] | None], otherwise: float = 0.0) -> Floats:
+        """Return one of the groups' settings for every device."""
+        return self._column(lambda group, streams: _draw(given(group), streams, purpose, otherwise))
+
     @cached_property
     def reward_value_j(self) -> Floats:
-        return self._drawn("reward_value", lambda group: group.reward_value_j)
+        return self.drawn("reward_value", lambda group: group.reward_value_j)
+
+    @cached_property
+    def battery_j(self) -> Floats:
+        return self.drawn("battery", lambda group: group.battery_j, otherwise=np.inf)
 
     def speed(self, work: Kind) -> Floats:
-        """Return each device's FLOP or cycles a second."""
+        """Return each device's FLOP or cycles a second; NaN where that needs a missing `flop_per_cycle`."""
         return self._column(lambda group, streams: _speed(group, streams, work))
 
-    def power_w(self, state: State) -> Floats:
-        return self._column(lambda group, streams: _power_w(group, streams, state))
+    def power_w(self, state: State, pace: Floats | float = 1.0, radiated_w: Floats | None = None) -> Floats:
+        """Return each device's draw in a state, at `pace` times its own clock and radiating `radiated_w`."""
+        steady_w, following = self._power_terms[state]
+        driver = pace**3 if state is State.COMPUTE else self.radio_power_w if radiated_w is None else radiated_w
+        return steady_w + following * driver
+
+    @cached_property
+    def _power_terms(self) -> Floats:
+        terms = np.zeros((len(State), 2, self.count))
+        for rows, group, streams in self.members():
+            for state in State:
+                terms[state, 0, rows], terms[state, 1, rows] = _power_terms(group, streams, state)
+        return terms
+
+    def movers(self) -> list[tuple[slice, Mover]]:
+        """Set each moving group off afresh."""
+        ground = self._topology.network.ground
+        return [
+            (rows, group.mobility.start(self._homes_m[rows], ground, streams.named("mobility")))
+            for rows, group, streams in self.members()
+            if group.mobility
+        ]
+
+    @cached_property
+    def _homes_m(self) -> Floats:
+        homes_m, area_m = np.empty((self.count, 2)), self._topology.network.area_m
+        for rows, group, streams in self.members():
+            given = group.position_m
+            homes_m[rows] = given.draw(streams.named("position")) if given else place(streams, area_m)
+        return homes_m
 
     @cached_property
     def positions_m(self) -> Floats:
-        """Each device's position; NaN where it has none and there is no area."""
-        parts: list[Floats] = [np.empty((0, 2))]
-        for group, streams in self._members:
-            given = group.position_m
-            area_m = self._topology.network.area_m
-            parts.append(given.draw(streams.named("position")) if given else place(streams, area_m))
-        return np.concatenate(parts)
+        """Each device's position at time 0; NaN where it has none and there is no area."""
+        positions_m = self._homes_m.copy()
+        for rows, mover in self.movers():
+            positions_m[rows] = mover(0.0)
+        return positions_m
 
     @cached_property
-    def nodes(self) -> Ints:
-        """The node that each device is attached to, unless a game moves it."""
+    def named_nodes(self) -> Ints:
+        """The node that each device names; -1 for the nearest base station."""
 
         def attached(group: DeviceGroup, streams: Streams) -> Ints:
             listed = np.array([-1 if name == NEAREST else self._topology.index[name] for name in group.attach.items])
-            return listed[group.attach.picks(streams.named("attach"))]  # type: ignore[no-any-return]
+            return np.asarray(listed[group.attach.picks(streams.named("attach"))])
 
-        nodes = self._column(attached).astype(np.int64)
+        return self._column(attached).astype(np.int64)
+
+    @cached_property
+    def nodes(self) -> Ints:
+        """The node that each device starts at, unless a game assigns one."""
+        nodes = self.named_nodes.copy()
         if (free := np.flatnonzero(nodes < 0)).size:
-            x_m, y_m = self.positions_m[free].T
-            least_m2 = np.full(len(free), np.inf)
-            for station in self._topology.indices(self._topology.network.base_stations):
-                station_x_m, station_y_m = self._topology.positions_m[station]
-                square_m2 = (x_m - station_x_m) ** 2 + (y_m - station_y_m) ** 2
-                nodes[free[square_m2 < least_m2]] = station
-                least_m2 = np.minimum(least_m2, square_m2)
+            nodes[free] = self._topology.nearest_stations(self.positions_m[free])
         return nodes
 
     def _column(self, values: Callable[[DeviceGroup, Streams], Any]) -> Floats:
         column = np.empty(self.count)
-        for start, (group, streams) in zip(self._starts, self._members, strict=False):
-            column[start : start + group.count] = values(group, streams)
+        for rows, group, streams in self.members():
+            column[rows] = values(group, streams)
         return column
 
-    def _drawn(self, purpose: str, given: Callable[[DeviceGroup], Each[Any] | None]) -> Floats:
-        return self._column(lambda group, streams: _draw(given(group), streams, purpose))
-
-    def _access(self, purpose: str, given: Callable[[DeviceGroup], Each[Rate] | None]) -> Access:
-        access = Access(np.zeros(self.count), np.full(self.count, -1), [])
-        for start, (group, streams) in zip(self._starts, self._members, strict=False):
-            rates, rows = given(group), slice(start, start + group.count)
-            if rates and all(isinstance(rate, float) for rate in rates.items):
+    def _access(self, purpose: str, given: Callable[[DeviceGroup], Each[Rate] | str]) -> Access:
+        count = self.count
+        access = Access(np.zeros(count, bool), np.zeros(count), np.full(count, -1), np.zeros(count), [])
+        for rows, group, streams in self.members():
+            rates = given(group)
+            if isinstance(rates, str):
+                access.radio[rows] = True
+            elif all(isinstance(rate, float) for rate in rates.items):
                 access.mean_bps[rows] = _draw(rates, streams, purpose)
-            elif rates:
-                items, picks = [steady_or_trace(rate) for rate in rates.items], rates.picks(streams.named(purpose))
-                varies = np.array([isinstance(item, Trace) for item in items])
-                access.trace[rows] = np.where(varies, len(access.traces) + np.cumsum(varies) - 1, -1)[picks]
-                access.traces.extend(item for item in items if isinstance(item, Trace))
-                access.mean_bps[rows] = means_bps(items)[picks]
+            else:
+                _fill_traces(access, rows, rates, streams.named(purpose))
         return access
 
 
-def _draw(values: Each[Any] | None, streams: Streams, purpose: str) -> Floats:
-    return values.draw(streams.named(purpose)) if values else np.zeros(len(streams))
+def _fill_traces(access: Access, rows: slice, rates: Each[Rate], streams: Streams) -> None:
+    patterns, picks = [steady_or_trace(rate) for rate in rates.items], rates.picks(streams)
+    known = {pattern: index for index, pattern in enumerate(access.traces)}
+    numbers = [known.setdefault(each, len(known)) if isinstance(each, Trace) else -1 for each in patterns]
+    access.traces[:] = known
+    access.trace[rows], access.mean_bps[rows] = np.array(numbers)[picks], means_bps(patterns)[picks]
+    offsets = [rate.offset_s if isinstance(rate, Varying) else None for rate in rates.items]
+    if all(offset is None or offset.form == "one" for offset in offsets):
+        access.offset_s[rows] = np.array([offset.items[0] if offset else 0.0 for offset in offsets])[picks]
+    else:
+        for pick, at in groups(picks):
+            access.offset_s[rows.start + at] = _draw(offsets[pick], streams[at], "offset")
+    periods_s = np.array([each.period_s if isinstance(each, Trace) else 1.0 for each in patterns])
+    access.offset_s[rows] %= periods_s[picks]
+
+
+def _draw(values: Each[Any] | None, streams: Streams, purpose: str, otherwise: float = 0.0) -> Floats:
+    return values.draw(streams.named(purpose)) if values else np.full(len(streams), otherwise)
 
 
 def _speed(group: DeviceGroup, streams: Streams, work: Kind) -> Floats:
-    flop_per_cycle = _draw(group.flop_per_cycle, streams, "flop_per_cycle")
+    flop_per_cycle = _draw(group.flop_per_cycle, streams, "flop_per_cycle", otherwise=np.nan)
     speed: Floats = convert_speed(_draw(group.speed, streams, "speed"), group.speed.kind, work, flop_per_cycle)
     return speed
 
 
-def _power_w(group: DeviceGroup, streams: Streams, state: State) -> Floats:
+def _power_terms(group: DeviceGroup, streams: Streams, state: State) -> tuple[Floats | float, Floats | float]:
+    """Return the steady watts, and those that follow the clock's cube or each radiated watt."""
     power = group.power
     given = (power.compute_w, power.transmit_w, power.receive_w, power.idle_w)[state]
     if isinstance(given, DynamicPower):
-        return _draw(given.capacitance, streams, "capacitance") * _speed(group, streams, Kind.CYCLES) ** 3
-    if isinstance(given, Each):
-        return _draw(given, streams, f"power.{state.name}")
-    radiated_w = _draw(group.radio_power_w, streams, "radio_power")
+        return 0.0, _draw(given.capacitance, streams, "capacitance") * _speed(group, streams, Kind.CYCLES) ** 3
     if isinstance(given, AmplifierPower):
-        return _draw(given.circuit_w, streams, "circuit") + radiated_w / _draw(given.efficiency, streams, "efficiency")
-    return radiated_w
+        return _draw(given.circuit_w, streams, "circuit"), 1 / _draw(given.efficiency, streams, "efficiency")
+    return (_draw(given, streams, f"power.{state.name}"), 0.0) if given else (0.0, 1.0)

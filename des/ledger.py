@@ -1,5 +1,6 @@
 """What the protocols have done: rounds, aggregations, and each device's part in them."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ class Round(NamedTuple):
     participants: int
     updates: int
     late_updates: int
+    failed_updates: int
+    unused_updates: int
     samples: int
     energy_j: float
 
@@ -26,8 +29,13 @@ class Aggregation(NamedTuple):
 
 
 class Ledger:
+    """`notes` holds the further columns that a protocol gives the rounds, by round."""
+
     def __init__(self, devices: int) -> None:
         self.rounds: list[Round] = []
         self.aggregations: list[Aggregation] = []
-        self.rounds_joined = np.zeros(devices, np.int64)
-        self.late_updates = np.zeros(devices, np.int64)
+        self.notes: defaultdict[str, dict[int, float]] = defaultdict(dict)
+        self.ended_early = False
+        self.rounds_joined, self.late_updates = np.zeros(devices, np.int64), np.zeros(devices, np.int64)
+        self.failed_updates, self.handovers = np.zeros(devices, np.int64), np.zeros(devices, np.int64)
+        self.last_chosen, self.last_duration_s = np.zeros(devices, np.int64), np.full(devices, np.nan)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 # Times this close to each other, relatively, are simultaneous.
 TIE = 1e-12
+# An upload is late only when it ends more than this share of its slot after the slot's end.
+GRACE = 1e-9
 
 
 class State(IntEnum):
@@ -32,6 +34,7 @@ class Outcome(IntEnum):
     LATE = 1
     FAILED = 2
     UNFINISHED = 3
+    SURPLUS = 4  # enough others finished first
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Step:
     """An amount of work, in bits or operations, done along a way. Arrays have one entry for each actor of the way.
 
     A step with `turn` does no work: it waits in its route's queue, and the actor then has that route to itself until
-    its next step ends. `samples` is only for the log.
+    its next step ends. `samples` is only for the log. With TCP, a transfer that `connects` opens a new connection.
     """
 
     kind: str
@@ -48,6 +51,7 @@ class Step:
     work: float | Floats = 0.0
     samples: int | Ints = 0
     turn: bool = False
+    connects: bool = True
 
 
 @dataclass(frozen=True)
@@ -77,10 +81,11 @@ class Cohort:
     done: Ints
     late: Ints
     failed: Ints
+    surplus: Ints
 
     @staticmethod
     def joined(cohorts: Sequence["Cohort"]) -> "Cohort":
         def all_of(outcome: str) -> Ints:
             return np.concatenate([np.empty(0, np.int64), *(getattr(cohort, outcome) for cohort in cohorts)])
 
-        return Cohort(all_of("done"), all_of("late"), all_of("failed"))
+        return Cohort(*map(all_of, ("done", "late", "failed", "surplus")))

@@ -1,26 +1,53 @@
 """Who takes part in a round."""
 
 from abc import abstractmethod
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.arrays import Ints
+from ..core.errors import Mistake, refusal
 from ..core.params import Params, setting
 from ..core.readers import Count
 from ..core.registry import Registry
-from ..core.streams import Streams
+
+if TYPE_CHECKING:
+    from .view import View
 
 
 class Selector(Params):
     kind: str = ""
-    count: Count = setting(about="How many devices take part in each round.")
+    count: Count = setting(about="How many devices take part at a time.")
 
     @abstractmethod
-    def choose(self, candidates: Ints, streams: Streams, round_: int) -> Ints:
-        """Return some of the candidates, in device order. `streams` has one stream for each candidate."""
+    def choose(self, view: "View", count: int) -> Ints:
+        """Return the positions in the view of at most `count` devices, which is at most the number there are."""
+
+    def chosen(self, view: "View", count: int) -> Ints:
+        """Return the devices that `choose` picks, in device order."""
+        positions = np.asarray(self.choose(view, min(count, len(view))))
+        distinct = np.unique(positions)
+        whole = positions.dtype.kind in "iu" or not positions.size
+        if not (
+            whole and distinct.size == positions.size <= count and np.all((distinct >= 0) & (distinct < len(view)))
+        ):
+            raise refusal(
+                ("protocol", "select"), f"must return up to {count} distinct positions from 0 to {len(view) - 1}"
+            )
+        return view.devices[distinct.astype(np.int64)]
 
 
 SELECTORS = Registry[Selector](Selector, default="random")
+
+
+def lowest(scores: NDArray[Any], count: int) -> Ints:
+    """Return the positions of the lowest scores. Ties go in device order."""
+    if count < len(scores) // 8:
+        below = np.flatnonzero(scores <= np.partition(scores, count - 1)[count - 1])
+        return below[np.argsort(scores[below], kind="stable")[:count]]
+    return np.argsort(scores, kind="stable")[:count]
 
 
 @SELECTORS.register
@@ -29,8 +56,51 @@ class RandomSelector(Selector):
 
     kind: str = "random"
 
-    def choose(self, candidates: Ints, streams: Streams, round_: int) -> Ints:
-        if self.count >= len(candidates):
-            return candidates
-        lots = streams.named("selection").at(round_).keys
-        return np.sort(candidates[np.argpartition(lots, self.count)[: self.count]])
+    def choose(self, view: "View", count: int) -> Ints:
+        return lowest(view.streams.keys, count)
+
+
+@SELECTORS.register
+class InTurn(Selector):
+    """Those that have waited longest."""
+
+    kind: str = "in-turn"
+
+    def choose(self, view: "View", count: int) -> Ints:
+        return lowest(view.last_round, count)
+
+
+@SELECTORS.register
+class Fastest(Selector):
+    """Those that would finish a round first, were each alone on the network."""
+
+    kind: str = "fastest"
+
+    def choose(self, view: "View", count: int) -> Ints:
+        return lowest(view.expected_s, count)
+
+
+@SELECTORS.register
+class BestChannel(Selector):
+    """Those whose uplink has the highest rate now."""
+
+    kind: str = "best-channel"
+
+    def choose(self, view: "View", count: int) -> Ints:
+        return lowest(-view.uplink_bps, count)
+
+
+@SELECTORS.register
+class PowerOfChoice(Selector):
+    """Draws candidates in proportion to their data, and takes those of highest loss (Cho, Wang and Joshi, 2022)."""
+
+    kind: str = "power-of-choice"
+    candidates: Count | None = setting(None, about="How many to draw. Default: twice `count`.")
+
+    def conflicts(self) -> Iterable[Mistake]:
+        if self.candidates and self.candidates < self.count:
+            yield Mistake(("candidates",), "is below `count`; raise it")
+
+    def choose(self, view: "View", count: int) -> Ints:
+        drawn = np.sort(lowest(view.streams.exponential() / view.samples, self.candidates or 2 * self.count))
+        return drawn[lowest(-view.only(drawn).losses(), count)]

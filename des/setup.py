@@ -10,11 +10,12 @@ from ..core.params import Params, knowable, setting
 from ..core.readers import Name, Whole
 from ..games.base import Game
 from ..games.catalogue import GAMES
+from .combinations import refusals
 from .devices import MOST_DEVICES, DeviceGroup
+from .network import NEAREST, Network
 from .protocols.base import Protocol
 from .protocols.catalogue import PROTOCOLS
 from .speeds import unconvertible
-from .topology import NEAREST, Network
 from .traffic import Flow
 from .workload import Workload
 
@@ -22,7 +23,7 @@ from .workload import Workload
 class Setup(Params):
     seed: Annotated[int, Whole(0, 2**63 - 1)] = setting(0, about="Decides every random draw.")
     network: Network = setting(about="The nodes and the links between them.")
-    radio: Radio | None = setting(None, about="The channel, for devices with `uplink: radio`.")
+    radio: Radio | None = setting(None, about="The channel, for devices with a `radio` link.")
     devices: dict[Name, DeviceGroup] = setting({}, about="Groups of devices, by name.")
     workload: Workload = setting({}, about="What training costs.")
     protocol: Annotated[Protocol, PROTOCOLS] | None = setting(None, about="Who sends what to whom, and when.")
@@ -31,8 +32,9 @@ class Setup(Params):
 
     def conflicts(self) -> Iterable[Mistake]:
         yield from knowable(self._check_parts, self._check_game, self._check_flows, self._check_radio)
-        for check in (self._check_attachment, self._check_positions, self._check_speed):
+        for check in (self._check_attachment, self._check_positions, self._check_speed, self._check_mobility):
             yield from self.each_group(check)
+        yield from refusals(self)
         yield from knowable(lambda: self.protocol.conflicts_in(self) if self.protocol else ())
 
     def each_group(self, check: Callable[[Key, DeviceGroup], Iterable[Mistake]]) -> Iterable[Mistake]:
@@ -62,11 +64,8 @@ class Setup(Params):
             yield Mistake(("protocol", "select", "count"), f"is more than the {count:,} devices; lower it")
 
     def _check_game(self) -> Iterable[Mistake]:
-        if self.game and self.protocol:
-            if self.game.protocol != self.protocol.kind:
-                yield Mistake(("game", "kind"), f"this game needs `protocol.kind: {self.game.protocol}`")
-            if self.protocol.select:
-                yield Mistake(("protocol", "select"), "the game decides who takes part; remove this key")
+        if self.game and self.protocol and self.game.protocol not in ("any", self.protocol.kind):
+            yield Mistake(("game", "kind"), f"this game needs `protocol.kind: {self.game.protocol}`")
 
     def _check_flows(self) -> Iterable[Mistake]:
         def check(index: int, flow: Flow) -> Iterable[Mistake]:
@@ -78,7 +77,7 @@ class Setup(Params):
 
     def _check_radio(self) -> Iterable[Mistake]:
         if self.radio is None and any(group.has_radio for group in self.devices.values()):
-            yield Mistake(("radio",), "missing; `uplink: radio` needs this section, with `path_loss` and `noise`")
+            yield Mistake(("radio",), "missing; a radio link needs this section, with `path_loss` and `noise`")
 
     def _check_attachment(self, key: Key, group: DeviceGroup) -> Iterable[Mistake]:
         key, network = (*key, "attach"), self.network
@@ -92,12 +91,22 @@ class Setup(Params):
         for name in self.reached_nodes(group):
             if group.has_radio and name in network.nodes and network.nodes[name].bandwidth_hz is None:
                 yield Mistake(("network", "nodes", name, "bandwidth"), "missing; radios attach here, so add its band")
+            if group.downlink == "radio" and name in network.nodes and network.nodes[name].radio_power_w is None:
+                yield Mistake(
+                    ("network", "nodes", name, "radio_power"), "missing; a radio downlink needs it, as `46 dBm`"
+                )
+
+    def _check_mobility(self, key: Key, group: DeviceGroup) -> Iterable[Mistake]:
+        if group.mobility and not list(group.mobility.conflicts()):
+            yield from (
+                Mistake((*key, "mobility"), why) for why in group.mobility.misfits(group.count, self.network.ground)
+            )
 
     def _check_positions(self, key: Key, group: DeviceGroup) -> Iterable[Mistake]:
         needed = group.has_radio or (NEAREST in group.attach.items and self.network.base_stations)
         if needed and self.network.area_m is None:
             remedy = "missing; add it, or add `network.area` to place it at random"
-            if group.position_m is None:
+            if group.position_m is None and group.mobility is None:
                 yield Mistake((*key, "position"), remedy)
             for name in self.reached_nodes(group):
                 if name in self.network.nodes and self.network.nodes[name].position_m is None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator
 from heapq import heappush
 from typing import Any, TypeVar
 
+import numpy as np
 import simpy
 from simpy.events import URGENT, Event, EventPriority
 
@@ -15,12 +16,13 @@ from .kernel.loop import JOBS_DONE, PAUSED, STALLED
 from .program import Cohort, Deadline, Outcome, Step
 from .watchdog import Watchdog
 
-DONE, FAILED = int(Outcome.DONE), int(Outcome.FAILED)
+DONE, FAILED, SURPLUS = int(Outcome.DONE), int(Outcome.FAILED), int(Outcome.SURPLUS)
 T = TypeVar("T")
 Process = Generator[Event, Any, T]
 
 # Within an instant, alarms ring last: after every completion, and after all that those set off.
 _ALARM = EventPriority(2)
+_HOPEFUL_INSTANTS = 20_000
 
 
 class Job(Event):
@@ -41,15 +43,15 @@ class Simulation(simpy.Environment):
         self.background = range(0)  # the actors that the run does not wait for
         self._jobs: dict[int, Job] = {}
         self._spare_jobs: list[int] = []
-        self._ticks = 0
+        self._ticks = self._hopes = 0
         self._watchdog = Watchdog(self.engine)
 
-    def submit(self, program: Program, actors: Ints, round_: int = 0) -> Job:
+    def submit(self, program: Program, actors: Ints, round_: int = 0, wanted: int | None = None) -> Job:
+        """Start the actors. Once `wanted` of them are done, the rest are cancelled as surplus."""
         job = Job(self, program, actors)
         if len(actors):
             number = self._spare_jobs.pop() if self._spare_jobs else len(self._jobs)
-            self.engine.arrays.grow(number + 1, "pending", "done")
-            self.engine.submit(program, actors, number, round_)
+            self.engine.submit(program, actors, number, round_, wanted or len(actors))
             self._jobs[number] = job
         else:
             job.succeed()
@@ -59,28 +61,39 @@ class Simulation(simpy.Environment):
         """Return an event at exactly this time, or now if it has passed. `now + (t - now)` need not equal t."""
         return self._event_at(time_s, _ALARM)
 
-    def tick(self, time_s: float) -> Process[None]:
-        """Wait for a time, in a background process, whose waiting is no sign that the run can still end."""
-        self._ticks += 1
+    def tick(self, time_s: float, hopeful: bool = False) -> Process[None]:
+        """Wait for a time, in a background process, whose waiting is no sign that the run can still end.
+
+        A `hopeful` one may free a stuck actor, so the run waits for some number of its ticks.
+        """
+        self._ticks, self._hopes = self._ticks + 1, self._hopes + hopeful
         yield self._event_at(time_s, URGENT)
-        self._ticks -= 1
+        self._ticks, self._hopes = self._ticks - 1, self._hopes - hopeful
 
     def run_cohort(
-        self, program: Program, actors: Ints, round_: int = 0, deadline: Deadline | None = None
+        self,
+        program: Program,
+        actors: Ints,
+        round_: int = 0,
+        deadline: Deadline | None = None,
+        wanted: int | None = None,
     ) -> Process[Cohort]:
         """Take the actors through a program, and return what became of each."""
-        job, late = self.submit(program, actors, round_), actors[:0]
+        job = self.submit(program, actors, round_, wanted)
+        late = nobody = actors[:0]
         if deadline:
             yield job | self.alarm(deadline.time_s)
             while not job.triggered and self.engine.hasten(actors, deadline.grace_s):
                 self._settle()
             if not job.triggered:
-                late = actors[self.engine.tasks["outcome"][actors] == Outcome.UNFINISHED]
+                late = actors[self.engine.outcomes(actors) == Outcome.UNFINISHED]
                 if not deadline.wait:
                     self.engine.cancel(late, Outcome.LATE)
         yield job
-        outcomes = self.engine.tasks["outcome"][actors]
-        return Cohort(done=actors[outcomes == DONE], late=late, failed=actors[outcomes == FAILED])
+        outcomes = self.engine.outcomes(actors)
+        if not np.count_nonzero(outcomes):
+            return Cohort(actors, late, nobody, nobody)
+        return Cohort(actors[outcomes == DONE], late, actors[outcomes == FAILED], actors[outcomes == SURPLUS])
 
     def stop_all(self) -> None:
         """End the run: steps in progress count up to now."""
@@ -93,7 +106,8 @@ class Simulation(simpy.Environment):
     def step(self) -> None:
         queue = self._queue
         while not queue or queue[0][0] > self._now or queue[0][1] == _ALARM:
-            if self._advance(self.peek(), patient=len(queue) > self._ticks) != JOBS_DONE:
+            patient = len(queue) > self._ticks or (self._hopes > 0 and self.engine.quiet[0] < _HOPEFUL_INSTANTS)
+            if self._advance(self.peek(), patient) != JOBS_DONE:
                 if not queue:
                     return super().step()
                 if queue[0][0] <= self._now:
@@ -116,7 +130,10 @@ class Simulation(simpy.Environment):
             reason, self._now, numbers = self.engine.advance(until_s, patient)
             if reason != JOBS_DONE and not patient:
                 self._check_progress(reason)
-        for number in numbers:
+        for number in (~number for number in numbers if number < 0):
+            self.engine.cancel(self._jobs[number].actors, Outcome.SURPLUS)
+        ended = [number for number in numbers if number >= 0]
+        for number in sorted(ended, key=lambda each: self._jobs[each].actors[0]) if len(ended) > 1 else ended:
             job = self._jobs.pop(number)
             self._spare_jobs.append(number)
             job._ok, job._value = True, None

@@ -33,20 +33,24 @@ def _name(federation: Federation, actor: int) -> str:
 
 def _cause(federation: Federation, actor: int, crawling: bool) -> str:
     topology, fleet, way = federation.system.topology, federation.fleet, federation.sim.step_of(actor).way
-    lane = way.lanes.entries[actor - way.first_actor]
-    slowest = min(
-        federation.transport.hops_of(lane["route"]), key=lambda h: topology.mean_rates_bps[h // 2], default=-1
-    )
-    fault = "is too low to end in reasonable time, for how often rates change" if crawling else "is zero"
-    if slowest >= 0 and topology.mean_rates_bps[slowest // 2] <= lane["cap"]:
-        source, target = map(quoted, topology.ends(slowest))
-        rate = "is zero" if topology.mean_rates_bps[slowest // 2] == 0 else fault
-        return f"the rate of the link from {source} to {target} (`network.links.{slowest // 2}.rate`) {rate}"
+    lane, router = way.lanes.entries[actor - way.first_actor], federation.transport.router
+    rates_bps = {
+        hop: 0.0 if hop // 2 in router.down else topology.mean_rates_bps[hop // 2]
+        for hop in router.hops_of(lane["route"])
+    }
+    slowest = min(rates_bps, key=rates_bps.__getitem__, default=None)
+    too_low = "is too low to end in reasonable time, for how often rates change"
+    if slowest is not None and rates_bps[slowest] <= lane["cap"]:
+        link, k = "link from {} to {}".format(*map(quoted, topology.ends(slowest))), slowest // 2
+        if k in router.down:
+            return f"the {link} is down for good (`network.links.{k}.outages`), and there is no other path"
+        return f"the rate of the {link} (`network.links.{k}.rate`) {too_low if rates_bps[slowest] else 'is zero'}"
     if not way.limiter:
-        return "the server's `speed` " + fault
+        return f"the server's `speed` {too_low}"
     group = fleet.group_of(actor)[0]
-    if way.limiter == "uplink" and fleet.has_radio[actor]:
-        cell = topology.names[federation.transport.nodes[actor]]
-        keys = f"`devices.{group}.radio_power`, `network.nodes.{cell}.bandwidth` and the distance"
-        return f"the radio's rate to {quoted(cell)} {fault if not crawling else 'is zero or nearly so'}; check {keys}"
-    return f"`devices.{group}.{way.limiter}` {'is zero' if lane['cap'] == 0 else fault}"
+    if way.limiter != "speed" and getattr(fleet, way.limiter).radio[actor]:
+        cell = topology.names[federation.places.nodes[actor]]
+        power = f"devices.{group}" if way.limiter == "uplink" else f"network.nodes.{cell}"
+        keys = f"`{power}.radio_power`, `network.nodes.{cell}.bandwidth`, `radio.min_snr` and the distance"
+        return f"the radio's rate with {quoted(cell)} is zero or nearly so; check {keys}, or set a `protocol.deadline`"
+    return f"`devices.{group}.{way.limiter}` {too_low if crawling and lane['cap'] else 'is zero'}"

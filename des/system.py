@@ -10,6 +10,7 @@ from ..channels.radio import Radio
 from ..core.arrays import Floats, Ints, groups
 from ..core.streams import Streams
 from .fleet import Fleet, device_name
+from .places import Places
 from .topology import Path, Topology
 
 if TYPE_CHECKING:
@@ -21,8 +22,7 @@ class System:
 
     def __init__(self, setup: "Setup") -> None:
         self.setup, self.workload = setup, setup.workload
-        self.node_streams = Streams.seeded(setup.seed).named("node")
-        self.topology = Topology(setup.network, self.node_streams)
+        self.topology = Topology(setup.network, Streams.seeded(setup.seed).named("node"))
         self.fleet = Fleet(setup.devices, self.topology, setup.seed)
 
     @property
@@ -38,16 +38,9 @@ class System:
             for (_, at), path in zip(by_source, paths, strict=True):
                 yield pairs[at], path
 
-    def radio_links(self, devices: Ints, cells: Ints) -> tuple[Floats, Streams]:
-        """Return the mean gain and the random stream of each link. Devices and cells broadcast against each other."""
-        offsets_m = self.fleet.positions_m[devices] - self.topology.positions_m[cells]
-        links = self.fleet.streams[devices].paired(self.node_streams.each_named(self.topology.names)[cells])
-        return self.radio.mean_gains(np.hypot(offsets_m[..., 0], offsets_m[..., 1]), links), links
-
-    def received_w(self, devices: Ints, cells: Ints, block: int = 0) -> Floats:
-        """Return the power that each cell receives from each device, in one block of fading."""
-        gains = self.radio.faded(*self.radio_links(devices, cells), np.array(block))
-        return self.fleet.radio_power_w[devices] * gains
+    def places(self) -> Places:
+        """Return the devices where the scenario puts them."""
+        return Places(self, self.fleet.nodes, self.bands_hz())
 
     def bands_hz(self) -> Floats:
         return np.array([node.bandwidth_hz or 0.0 for node in self.topology.nodes])
@@ -64,7 +57,7 @@ class System:
             name = device_name(group, index)
             graph.add_node(name, group=group, position_m=fleet.positions_m[device])
             if nodes[device] >= 0:
-                uplink_bps = None if fleet.has_radio[device] else fleet.uplink.mean_bps[device]
-                rates = {"uplink_bps": uplink_bps, "downlink_bps": fleet.downlink.mean_bps[device]}
+                links = {"uplink_bps": fleet.uplink, "downlink_bps": fleet.downlink}
+                rates = {key: None if link.radio[device] else link.mean_bps[device] for key, link in links.items()}
                 graph.add_edge(name, topology.names[nodes[device]], latency_s=fleet.latency_s[device], **rates)
         return graph

@@ -1,6 +1,7 @@
 """Plays a system from time 0 to its last aggregation."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,23 +11,28 @@ import numpy as np
 from ..core.arrays import Floats, Ints
 from ..core.schedule import Trainer
 from ..games.base import Decision
-from .federation import Federation
+from .disruptions import fail_links, move_devices
+from .federation import Exhausted, Federation
 from .ledger import Ledger
+from .program import State
+from .simulation import Process
 from .stalls import explain_stall
 from .system import System
 from .traffic import Traffic
+from .usage import Usage
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """What happened. `accounts` has a row for each device, then for each of `other_actors`, and a column a state."""
+    """What happened. `nodes` are those that the devices started at."""
 
     system: System
     duration_s: float
     ledger: Ledger
     nodes: Ints
     other_actors: list[str]
-    accounts: np.ndarray[Any, Any]
+    usage: Usage
+    transfers: int
     hop_bits: Floats
     core_seconds: Floats
     traffic_ends_s: Floats
@@ -43,27 +49,39 @@ def play(
     on_round: Callable[[int], None] | None = None,
 ) -> Timeline:
     """Raise a StuckError if the run cannot finish."""
-    protocol, flows = system.setup.protocol, system.setup.traffic
-    attachment = protocol.attachment(system, decision) if protocol else (system.fleet.nodes, system.bands_hz())
-    federation = Federation(system, attachment, record, trainer, on_round)
+    setup, fleet, protocol = system.setup, system.fleet, system.setup.protocol
+    places = protocol.places(system, decision) if protocol else system.places()
+    nodes, samples = places.nodes.copy(), decision.samples if decision else fleet.samples
+    federation = Federation(system, places, samples, record, trainer, on_round)
     sim, engine = federation.sim, federation.sim.engine
     sim.explain = partial(explain_stall, federation)
-    traffic = Traffic(flows, federation) if flows else None
+    if any(link.outages for link in setup.network.links):
+        sim.process(fail_links(federation))
+    if protocol and fleet.any_has(lambda group: group.mobility):
+        sim.process(move_devices(federation, assigned=bool(protocol.assigned_stations(setup))))
+    traffic = Traffic(setup.traffic, federation) if setup.traffic else None
     processes = [sim.process(traffic.play(background=bool(protocol)))] if traffic else []
-    processes += [sim.process(protocol.play(federation, decision))] if protocol else []
+    processes += [sim.process(_until_exhausted(federation, protocol.play(federation, decision)))] if protocol else []
     sim.run(until=processes[-1])
     sim.stop_all()
     return Timeline(
         system=system,
         duration_s=float(sim.now),
         ledger=federation.ledger,
-        nodes=attachment[0],
+        nodes=nodes,
         other_actors=federation.other_actors,
-        accounts=engine.accounts,
-        hop_bits=federation.transport.hop_bits(),
+        usage=Usage.read(engine, fleet.everyone, sim.now),
+        transfers=int(engine.accounts["steps"][:, State.TRANSMIT : State.RECEIVE + 1].sum()),
+        hop_bits=federation.transport.router.hop_bits(),
         core_seconds=federation.transport.core_seconds(),
         traffic_ends_s=traffic.ends_s() if traffic else np.empty(0),
         step_kinds=list(engine.kinds),
         resource_names=engine.resource_names,
         steps=engine.log() if record else None,
     )
+
+
+def _until_exhausted(federation: Federation, protocol: Process[None]) -> Process[None]:
+    with suppress(Exhausted):
+        return (yield from protocol)
+    federation.ledger.ended_early = True

@@ -1,106 +1,22 @@
-"""The wired infrastructure: nodes, links and the paths between them."""
+"""The wired network as a graph, and the paths through it."""
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property, partial
+from collections.abc import Iterable, Sequence, Set
+from functools import cached_property
 from itertools import pairwise
-from typing import Annotated, NamedTuple
+from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
 
-from ..channels.traces import RATE, Rate, Trace, means_bps, steady_or_trace
+from ..channels.traces import Rate, Trace, Varying, means_bps, steady_or_trace
 from ..core.arrays import Floats, Ints
-from ..core.errors import Key, Mistake, quoted, suggest
-from ..core.params import Params, knowable, setting
-from ..core.readers import NAME, POINT, Count, EitherQuantity, Hertz, Name, Positive, Quantity, Seconds, Watts, pair
 from ..core.streams import Streams
-from ..core.units import Kind, Measure
+from .network import Network
 
-NEAREST = "nearest"
 # Paths minimise dead links, then hops, then nanoseconds of latency; then they prefer links listed earlier.
 _DEAD, _HOP, _NANOSECOND = 10**80, 10**70, 10**12
 # A search from both ends is quicker for a few sources, and one tree for more.
 _FEW_SOURCES = 8
-
-
-class ServerPower(Params):
-    compute_w: Watts = setting("0 W", about="Drawn by each busy core, on top of `idle`.")
-    idle_w: Watts = setting("0 W", about="Drawn all the time.")
-
-
-class Node(Params):
-    """A server, router or base station."""
-
-    speed: Annotated[Measure, EitherQuantity((Kind.FLOP_RATE, Kind.FREQUENCY), "positive")] | None = setting(
-        None, about="The speed of each core. Without it, the node computes instantly."
-    )
-    cores: Count = setting(1, about="Jobs share the cores, and each uses at most one.")
-    flop_per_cycle: Positive | None = setting(None, about="Converts between a clock and FLOP.")
-    power: ServerPower | None = setting(None, about="Counted apart from the devices' energy.")
-    position_m: Annotated[tuple[float, float], POINT] | None = setting(None, about="Default: random in the area.")
-    bandwidth_hz: Hertz | None = setting(None, about="Makes the node a base station, with this band.")
-
-
-class Link(Params):
-    """A full-duplex link, shared max-min fairly in each direction."""
-
-    between: Annotated[tuple[str, str], pair(NAME, "[cloud, router]")] = setting(about="The two nodes it joins.")
-    rate: Annotated[Rate, RATE] = setting(about="The capacity of each direction, such as `1 Gbit/s`.")
-    latency_s: Seconds = setting("0 s", about="One way.")
-
-
-class Network(Params):
-    area_m: Annotated[tuple[float, float], pair(Quantity(Kind.DISTANCE), "[1 km, 1 km]")] | None = setting(
-        None, about="Width and height. Whatever needs a position and has none is placed at random in it."
-    )
-    nodes: dict[Name, Node] = setting(about="The nodes by name, such as `{cloud: {}}`.")
-    links: tuple[Link, ...] = setting((), about="The wired links.")
-
-    def conflicts(self) -> Iterable[Mistake]:
-        seen: dict[frozenset[str], int] = {}
-
-        def check_link(index: int, link: Link) -> Iterable[Mistake]:
-            key = ("links", index, "between")
-            for name in link.between:
-                yield from self.unknown(key, name)
-            if link.between[0] == link.between[1]:
-                yield Mistake(key, "joins a node to itself; name two different nodes")
-            elif seen.setdefault(frozenset(link.between), index) != index:
-                yield Mistake(key, "these nodes are already joined; a link carries both directions, so keep one")
-
-        def check_nodes() -> Iterable[Mistake]:
-            if NEAREST in self.nodes:
-                yield Mistake(("nodes", NEAREST), f"`{NEAREST}` has a meaning in `attach`; choose another name")
-            if not self.nodes:
-                yield Mistake(("nodes",), "is empty; add a node, such as `cloud: {}`")
-
-        yield from knowable(check_nodes, lambda: knowable(*(partial(check_link, *e) for e in enumerate(self.links))))
-
-    def unknown(self, key: Key, name: str) -> list[Mistake]:
-        """Return a mistake if there is no such node."""
-        if name in self.nodes:
-            return []
-        return [Mistake(key, f"there is no node {quoted(name)} in `network.nodes`; {suggest(name, self.nodes)}")]
-
-    def unreachable(self, key: Key, name: str, target: str) -> list[Mistake]:
-        """Return a mistake if no links join two nodes that exist."""
-        island_of = self._islands
-        if name not in island_of or target not in island_of or island_of[name] == island_of[target]:
-            return []
-        return [Mistake(key, f"no links lead from {quoted(name)} to {quoted(target)}; add one to `network.links`")]
-
-    @cached_property
-    def _islands(self) -> dict[str, int]:
-        ends = [link.between for link in self.links]
-        if any(name not in self.nodes for both in ends for name in both):
-            return {}  # a misspelled end is reported once, not again for everything behind it
-        graph: nx.Graph[str] = nx.Graph(ends)
-        graph.add_nodes_from(self.nodes)
-        return {name: index for index, names in enumerate(nx.connected_components(graph)) for name in names}
-
-    @property
-    def base_stations(self) -> list[str]:
-        return [name for name, node in self.nodes.items() if node.bandwidth_hz is not None]
 
 
 class Path(NamedTuple):
@@ -117,11 +33,12 @@ class Topology:
     """A network as a graph whose nodes are numbered in file order."""
 
     def __init__(self, network: Network, streams: Streams) -> None:
-        self.network, self._streams = network, streams
+        self.network = network
         self.names = list(network.nodes)
+        self.streams = streams.each_named(self.names)
         self.nodes = list(network.nodes.values())
         self.index = {name: index for index, name in enumerate(self.names)}
-        self.rates: list[float | Trace] = [steady_or_trace(link.rate) for link in network.links]
+        self.rates: list[float | Trace] = [_link_rate(link.rate) for link in network.links]
         self.mean_rates_bps = means_bps(self.rates)
         self.graph: nx.Graph[int] = nx.Graph()
         self.graph.add_nodes_from(range(len(self.names)))
@@ -135,16 +52,44 @@ class Topology:
     @cached_property
     def positions_m(self) -> Floats:
         """Each node's position; NaN where it has none and there is no area."""
-        drawn = place(self._streams.each_named(self.names), self.network.area_m)
+        drawn = place(self.streams, self.network.area_m)
         for index, node in enumerate(self.nodes):
             if node.position_m:
                 drawn[index] = node.position_m
         return drawn
 
-    def paths(self, sources: Sequence[int], target: int) -> list[Path]:
+    @cached_property
+    def downlinks(self) -> Floats:
+        """Each node's downlink band in hertz and radiated power in watts."""
+        bands_hz = (n.bandwidth_hz if n.downlink_bandwidth_hz is None else n.downlink_bandwidth_hz for n in self.nodes)
+        return np.array(
+            [(band_hz or 0.0, n.radio_power_w or 0.0) for band_hz, n in zip(bands_hz, self.nodes, strict=True)]
+        )
+
+    def nearest_stations(self, positions_m: Floats) -> Ints:
+        stations, tree = self._stations
+        return np.asarray(stations[tree.query(positions_m)[1]]) if tree else np.full(len(positions_m), stations[0])
+
+    @cached_property
+    def _stations(self) -> tuple[Ints, Any]:
+        """The base stations, of which the first listed stands for all in one place, and a tree to search them."""
+        stations = self.indices(self.network.base_stations)
+        stations = stations[np.sort(np.unique(self.positions_m[stations], axis=0, return_index=True)[1])]
+        if len(stations) == 1:
+            return stations, None
+        from scipy.spatial import KDTree
+
+        return stations, KDTree(self.positions_m[stations])
+
+    def paths(self, sources: Sequence[int], target: int, down: Set[int] = frozenset()) -> list[Path]:
+        """Return the path from each source. It crosses a link that is `down` only where there is no other way."""
+
+        def cost(_: int, __: int, edge: dict[str, int]) -> int:
+            return edge["cost"] + _DEAD * (edge["link"] in down)
+
         if len(sources) <= _FEW_SOURCES:
-            return [self._along(nx.bidirectional_dijkstra(self.graph, s, target, weight="cost")[1]) for s in sources]
-        tree = nx.single_source_dijkstra_path(self.graph, target, weight="cost")
+            return [self._along(nx.bidirectional_dijkstra(self.graph, s, target, weight=cost)[1]) for s in sources]
+        tree = nx.single_source_dijkstra_path(self.graph, target, weight=cost)
         return [self._along(tree[source][::-1]) for source in sources]
 
     def _along(self, nodes: list[int]) -> Path:
@@ -173,6 +118,13 @@ class Topology:
             if found[layer[0]] < 0:
                 found[layer] = [min(choices) for choices in nearer]
         return found
+
+
+def _link_rate(rate: Rate) -> float | Trace:
+    pattern = steady_or_trace(rate)
+    if isinstance(rate, Varying) and isinstance(pattern, Trace) and rate.offset_s.items[0]:
+        return pattern.from_offset(rate.offset_s.items[0])
+    return pattern
 
 
 def place(streams: Streams, area_m: tuple[float, float] | None) -> Floats:

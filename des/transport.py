@@ -1,26 +1,27 @@
-"""Lays the network onto the kernel: links become resources, paths become routes, and devices get their ways."""
+"""The ways that protocols send and compute on. They follow handovers, link failures and clocks by themselves."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..core.arrays import Floats, Ints
 from ..core.units import Kind
-from .air import Air
+from .air import Air, Channel
 from .fleet import Access
-from .kernel.engine import PRIVATE
+from .kernel.engine import PRIVATE, Engine
 from .kernel.pools import Way
 from .kernel.state import NONE
+from .places import Places
 from .program import State, Step
-from .simulation import Simulation
+from .routing import Router
 from .speeds import convert_speed
 from .system import System
-from .topology import Path
 
-# Devices with equal caps get a route of their own, or they would all change sides one by one at every event.
-_CROWD, _MOST_CROWDS = 16, 4
+_Laying = Callable[[Way, Ints], None]
 
 
 @dataclass(frozen=True)
@@ -29,83 +30,96 @@ class Leg:
 
     state: State
     access: Way
-    relay: Way | None = None
+    relay: Way | None
 
-    def steps(self, kind: str, bits: float | Floats, samples: int | Ints = 0) -> list[Step]:
-        relay = [Step("relay", State.IDLE, self.relay, bits, samples)] if self.relay else []
-        return [Step(kind, self.state, self.access, bits, samples), *relay]
+    def steps(self, kind: str, bits: float | Floats, samples: int | Ints = 0, connects: bool = True) -> list[Step]:
+        """Return the steps of one transfer. With TCP, one that `connects` opens a new connection."""
+        access = [Step(kind, self.state, self.access, bits, samples, connects=connects)]
+        relay = [Step("relay", State.IDLE, self.relay, bits, samples, connects=connects)] if self.relay else []
+        return access + relay if self.state is State.TRANSMIT else relay + access
 
 
 class Transport:
-    """`nodes` has each device's node, or -1 for a device that is left out."""
-
-    def __init__(self, sim: Simulation, system: System, nodes: Ints, bands_hz: Floats) -> None:
-        self._engine, self._system, self._topology, self._fleet = sim.engine, system, system.topology, system.fleet
-        self.nodes = nodes
-        self._attached = np.flatnonzero(nodes >= 0)
-        self._resources: dict[int, int] = {}
-        self._routes: dict[tuple[tuple[int, ...], float], int] = {}
-        self._cores: list[tuple[int, int, float]] = []
-        self.air = Air(sim, system, nodes, bands_hz) if self._fleet.has_radio.any() else None
+    def __init__(self, engine: Engine, system: System, places: Places) -> None:
+        self._engine, self._topology, self._fleet, self._places = engine, system.topology, system.fleet, places
+        self.router = Router(engine, system.topology)
+        self.air = Air(engine, system, places) if self._fleet.any_has(lambda group: group.has_radio) else None
+        self.pace = np.ones(self._fleet.count)
+        self._device_ways: WeakKeyDictionary[Way, _Laying] = WeakKeyDictionary()
+        self._node_ways: WeakKeyDictionary[Way, tuple[Ints, Ints, Ints]] = WeakKeyDictionary()
+        self._processors: WeakKeyDictionary[Way, Floats] = WeakKeyDictionary()
+        self._cores: dict[int, tuple[int, float]] = {}
+        selector = system.setup.protocol and system.setup.protocol.select
+        self._active_share = selector.count / self._fleet.count if selector else 1.0
+        if tcp := system.topology.network.tcp:
+            engine.set_tcp(tcp.overhead, tcp.window_bits)
 
     def uplink(self, servers: Ints | int) -> Leg:
-        way = self._access_way("uplink", self._fleet.uplink, self._uplink_traces)
-        self._lay(way, self._attached[~self._fleet.has_radio[self._attached]], servers, inbound=False)
-        if not self.air:
-            return Leg(State.TRANSMIT, way)
-        self.air.carry(way)
-        relayed = self.air.devices[(self.nodes != servers)[self.air.devices]]
-        if not len(relayed):
-            return Leg(State.TRANSMIT, way)
-        relay = self._engine.add_way(self._fleet.everyone, route=NONE)
-        self._lay(relay, relayed, servers, inbound=False)
-        return Leg(State.TRANSMIT, way, relay)
+        channel = self.air.uplink if self.air else None
+        return self._leg(State.TRANSMIT, self._fleet.uplink, self._uplink_traces, servers, channel, multicast=False)
 
-    def downlink(self, servers: Ints | int) -> Leg:
-        way = self._access_way("downlink", self._fleet.downlink, self._downlink_traces)
-        self._lay(way, self._attached, servers, inbound=True)
-        return Leg(State.RECEIVE, way)
+    def downlink(self, servers: Ints | int, common: bool = True) -> Leg:
+        """What is `common` to all devices, as the model is, may be broadcast."""
+        broadcast = self.air.broadcast if self.air and common else None
+        channel = broadcast or (self.air.downlink if self.air else None)
+        return self._leg(State.RECEIVE, self._fleet.downlink, self._downlink_traces, servers, channel, bool(broadcast))
 
     def between(self, actors: Ints, sources: Ints, targets: Ints) -> Way:
         """Return a way on which each of a range of actors sends from one node to another."""
         way = self._engine.add_way(actors)
-        for at, path in self._system.paths(sources, targets):
-            way.set(actors[at], route=self._route(path), delay_s=path.latency_s)
+        self._node_ways[way] = actors, sources, targets
+        self.router.lay(way, actors, sources, targets)
         return way
 
     def processors(self, work: Kind) -> Way:
-        return self._engine.add_way(self._fleet.everyone, "speed", cap=self._fleet.speed(work))
+        speed = self._fleet.speed(work)
+        way = self._engine.add_way(self._fleet.everyone, "speed", cap=speed * self.pace)
+        self._processors[way] = speed
+        return way
 
     def cores(self, server: int, work: Kind) -> Way:
         """Return the way in which the devices' jobs share a server's cores."""
-        node, route = self._topology.nodes[server], PRIVATE
-        if node.speed:
+        node = self._topology.nodes[server]
+        if node.speed and server not in self._cores:
             speed = convert_speed(node.speed.value, node.speed.kind, work, node.flop_per_cycle)
             cores = self._engine.add_resource(node.cores * speed, f"cores of {self._topology.names[server]}")
-            route = self._engine.add_route([cores], limit=speed)
-            self._cores.append((server, route, speed))
-        return self._engine.add_way(self._fleet.everyone, route=route)
+            self._cores[server] = self._engine.add_route([cores], limit=speed), speed
+        return self._engine.add_way(self._fleet.everyone, route=self._cores[server][0] if node.speed else PRIVATE)
 
     def queue(self) -> Way:
         """Return a way on which the devices take turns."""
         return self._engine.add_way(self._fleet.everyone, route=self._engine.add_route(()))
 
-    def hop_bits(self) -> Floats:
-        """Return the bits that each direction of each link has carried."""
-        bits, carried = np.zeros(2 * len(self._topology.rates)), self._engine.carried
-        for (hops, _), route in self._routes.items():
-            bits[list(hops)] += carried[route]
-        return bits
+    def set_pace(self, devices: Ints, pace: Floats | float) -> None:
+        """Run the devices' clocks at this multiple of their own, from their next step."""
+        self.pace[devices] = pace
+        for way, speed in self._processors.items():
+            way.set(devices, cap=speed[devices] * pace)
+
+    def hand_over(self, devices: Ints, nodes: Ints) -> None:
+        """Attach devices that have moved to these nodes. Transfers in progress carry on along their new paths."""
+        places = self._places
+        switching = devices[places.nodes[devices] != nodes]
+        cells = np.concatenate([places.nodes[switching], nodes[places.nodes[devices] != nodes]])
+        places.nodes[devices] = nodes
+        if len(switching):
+            self._lay_devices(self._fleet.everyone if self._topology.network.tcp else switching)
+        if self.air:
+            self.air.moved(devices, cells)
+
+    def set_links_down(self, links: frozenset[int]) -> None:
+        self.router.set_down(links)
+        self._lay_devices(self._fleet.everyone)
+        for way, (actors, sources, targets) in self._node_ways.items():
+            self.router.lay(way, actors, sources, targets)
+            self._engine.refresh(actors)
 
     def core_seconds(self) -> Floats:
         """Return the time that each node's cores have been busy, added up."""
         seconds = np.zeros(len(self._topology.nodes))
-        for server, route, speed in self._cores:
-            seconds[server] += self._engine.carried[route] / speed
+        for server, (route, speed) in self._cores.items():
+            seconds[server] = self._engine.carried[route] / speed
         return seconds
-
-    def hops_of(self, route: int) -> tuple[int, ...]:
-        return next((hops for (hops, _), known in self._routes.items() if known == route), ())
 
     @cached_property
     def _uplink_traces(self) -> Ints:
@@ -118,35 +132,37 @@ class Transport:
     def _add_traces(self, access: Access) -> Ints:
         return np.array([*map(self._engine.add_trace, access.traces), NONE])[access.trace]
 
-    def _access_way(self, key: str, access: Access, traces: Ints) -> Way:
-        fleet = self._fleet
-        return self._engine.add_way(fleet.everyone, key, cap=access.mean_bps, trace=traces, delay_s=fleet.latency_s)
+    def _lay_devices(self, devices: Ints) -> None:
+        for way, laying in self._device_ways.items():
+            laying(way, devices)
+        self._engine.refresh(devices)
 
-    def _lay(self, way: Way, devices: Ints, servers: Ints | int, inbound: bool) -> None:
-        targets = np.broadcast_to(servers, self._fleet.count)[devices]
-        for at, path in self._system.paths(self.nodes[devices], targets):
-            path, members = path.reversed() if inbound else path, devices[at]
-            lanes = way.lanes.entries[members]
-            way.set(members, route=self._route(path), delay_s=lanes["delay_s"] + path.latency_s)
-            if len(members) >= _CROWD and self._topology.narrowest_bps(path) < inf:
-                steady_bps = np.where(lanes["trace"] == NONE, lanes["cap"], inf)
-                for cap_bps in _crowded(steady_bps):
-                    way.set(members[steady_bps == cap_bps], route=self._route(path, limit=cap_bps))
+    def _leg(
+        self, state: State, access: Access, traces: Ints, servers: Ints | int, channel: Channel | None, multicast: bool
+    ) -> Leg:
+        fleet, nodes, router, inbound = self._fleet, self._places.nodes, self.router, state is State.RECEIVE
+        targets, share = np.broadcast_to(servers, fleet.count), self._active_share
 
-    def _route(self, path: Path, limit: float = inf) -> int:
-        if (path.hops, limit) not in self._routes:
-            shared = [self._resource(hop) for hop in path.hops if self._topology.rates[hop // 2] != inf]
-            self._routes[path.hops, limit] = self._engine.add_route(shared, limit)
-        return self._routes[path.hops, limit]
+        def lay_wired(way: Way, devices: Ints) -> None:
+            wired = devices[~access.radio[devices] & (nodes[devices] >= 0)]
+            router.lay(
+                way, wired, nodes[wired], targets[wired], fleet.latency_s[wired], reverse=inbound, active_share=share
+            )
 
-    def _resource(self, hop: int) -> int:
-        if hop not in self._resources:
-            name = "link {} to {}".format(*self._topology.ends(hop))
-            self._resources[hop] = self._engine.add_resource(self._topology.rates[hop // 2], name)
-        return self._resources[hop]
+        def lay_relay(way: Way, devices: Ints) -> None:
+            way.set(devices, route=NONE)
+            far = devices[access.radio[devices] & (nodes[devices] >= 0) & (nodes[devices] != targets[devices])]
+            router.lay(way, far, nodes[far], targets[far], reverse=inbound, multicast=multicast, active_share=share)
 
-
-def _crowded(caps: Floats) -> list[float]:
-    values, counts = np.unique(caps[(caps > 0) & (caps < inf)], return_counts=True)
-    values, counts = values[counts >= _CROWD], counts[counts >= _CROWD]
-    return values[np.argsort(-counts, kind="stable")[:_MOST_CROWDS]].tolist()  # type: ignore[no-any-return]
+        columns = {"cap": access.mean_bps, "trace": traces, "offset_s": access.offset_s, "delay_s": fleet.latency_s}
+        tcp_bps = inf if self._topology.network.tcp else 0.0
+        way = self._engine.add_way(fleet.everyone, "downlink" if inbound else "uplink", tcp_bps=tcp_bps, **columns)
+        layings, relay = {way: lay_wired}, None
+        if channel:
+            channel.carry(way)
+            relay = self._engine.add_way(fleet.everyone)
+            layings[relay] = lay_relay
+        for each, laying in layings.items():
+            laying(each, fleet.everyone)
+        self._device_ways.update(layings)
+        return Leg(state, way, relay)

@@ -35,7 +35,7 @@ def find(scenario: str | Path) -> Path:
 
 def copy(name: str, source: str | Path) -> Path:
     """Write a copy of a scenario, comments included, under a new name. Never overwrites."""
-    from ..core.tables import read_text
+    from ..core.inputs import read_text
 
     target = Path(name if name.endswith((".yaml", ".yml")) else name + ".yaml")
     plain = re.fullmatch(r"[a-zA-Z][\w-]*", target.stem) and target.stem.lower() not in ("true", "false", "null")

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import Key, Mistake, ScenarioError, quoted
+from ..core.inputs import read_text
 from ..core.readers import Context
-from ..core.tables import read_text
 from . import document, library
+from .expansion import expand
 from .overrides import apply
 from .schema import Scenario
 from .source import Source
@@ -37,22 +38,34 @@ def load(scenario: ScenarioLike, overrides: Overrides | None = None, *, allow_co
         path = library.find(scenario if isinstance(scenario, str) else Path(scenario))
         file, folder = str(scenario), path.parent
         data, root, mistakes = _read(path, file)
-    overridden: list[Key] = []
-    for key, value in overrides.items() if isinstance(overrides, Mapping) else overrides or ():
-        try:
-            overridden += apply(data, key, value)
-        except ScenarioError as error:
-            overridden += [mistake.key for mistake in error.mistakes]
-            mistakes += error.mistakes
+    context, overridden = Context(folder, allow_code), list[Key]()
+    changes = list(overrides.items() if isinstance(overrides, Mapping) else overrides or ())
+    # Nodes and links from files must be there before a key can name them.
+    from_files = any(_names_a_file(key, value) for key, value in [("network", data.get("network")), *changes])
+    later = [from_files and key.startswith(("network.nodes.", "network.links.")) for key, _ in changes]
+    for turn in (False, True):
+        for key, value in (change for change, its_turn in zip(changes, later, strict=True) if its_turn == turn):
+            try:
+                overridden += apply(data, key, value)
+            except ScenarioError as error:
+                overridden += [mistake.key for mistake in error.mistakes]
+                mistakes += error.mistakes
+        mistakes += [] if turn else expand(data, context)
     source = Source(file, root, tuple(overridden), allow_code)
     try:
-        loaded = Scenario.read(data, Context(folder, allow_code))
+        loaded = Scenario.read(data, context)
     except ScenarioError as error:
         raise source.placed([*mistakes, *error.mistakes]) from None
     if mistakes:
         raise source.placed(mistakes)
     loaded._source = source
     return loaded
+
+
+def _names_a_file(key: str, value: Any) -> bool:
+    if key == "network":
+        return bool(value.keys() & {"graph", "sites"}) if isinstance(value, dict) else value is not None
+    return key.startswith(("network.graph", "network.sites"))
 
 
 def _read(path: Path, file: str) -> tuple[dict[str, Any], Any, list[Mistake]]:

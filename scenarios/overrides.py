@@ -1,11 +1,11 @@
 """Changes to a scenario by dotted key, as in `--set devices.*.uplink="20 Mbit/s"`."""
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..core.errors import Key, Mistake, ScenarioError, quoted, refusal, suggest
 from . import document
+from .expansion import wildcard
 
 
 def parse_settings(settings: Iterable[str]) -> list[tuple[str, Any]]:
@@ -46,8 +46,10 @@ def _set(section: Any, parts: list[str], value: Any, path: Key, made: Key | None
         child = section.get(name) if isinstance(section, dict) else section[name]
         if isinstance(child, str) and name in ("data", "model", "optimizer"):
             child = {"name": child}
-        elif isinstance(child, str) and name in ("partition", "fading"):
+        elif isinstance(child, str) and name in ("partition", "fading", "path_loss", "select", "allocate", "staleness"):
             child = {"kind": child}
+        elif name == "graph" and child is not None and not isinstance(child, dict):
+            child = {"file": child}
         section[name] = child if isinstance(child, dict | list) else {}
         yield from _set(section[name], rest, value, here, made or (None if section[name] is child else here))
 
@@ -60,7 +62,7 @@ def _matches(section: Any, parts: list[str], path: Key) -> list[tuple[Any, list[
             return [(names[text], parts[taken:])]
     part, rest = parts[0], parts[1:]
     if "*" in part:
-        pattern = re.compile(".*".join(map(re.escape, re.split(r"\*+", part))))
+        pattern = wildcard(part)
         if found := [(name, rest) for text, name in names.items() if pattern.fullmatch(text)]:
             return found
         raise refusal((*path, part), f"matches nothing; {suggest(part, names)}")

@@ -1,5 +1,6 @@
 """A timeline's summary and tables. Each table is a dict of columns."""
 
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,34 +31,55 @@ def device_names(timeline: "Timeline") -> list[str]:
 
 
 def _states(timeline: "Timeline") -> Columns:
-    """Return each device's seconds and joules by state. Whatever is not spent otherwise is idle."""
-    accounts = timeline.accounts[: timeline.system.fleet.count]
-    seconds, joules = accounts["seconds"].copy(), accounts["joules"].copy()
-    seconds[:, State.IDLE] = np.maximum(timeline.duration_s - seconds[:, : State.IDLE].sum(axis=1), 0)
-    joules[:, State.IDLE] = seconds[:, State.IDLE] * accounts["power_w"][:, State.IDLE]
+    usage = timeline.usage
     return {
-        **{f"{state.name.lower()}_s": seconds[:, state] for state in State},
-        "energy_j": joules.sum(axis=1),
-        **{f"{state.name.lower()}_j": joules[:, state] for state in State},
+        **{f"{state.name.lower()}_s": usage.seconds[:, state] for state in State},
+        "energy_j": usage.energy_j,
+        **{f"{state.name.lower()}_j": usage.joules[:, state] for state in State},
+        "tail_j": usage.tail_j,
+        "wasted_s": usage.wasted_s,
+        "wasted_j": usage.wasted_j,
     }
+
+
+def _batteries(timeline: "Timeline") -> Columns:
+    """Return the share of each battery that was used, and when it ran out; NaN where there is none, or it did not."""
+    fleet, usage = timeline.system.fleet, timeline.usage
+    if not fleet.any_has(lambda group: group.battery_j):
+        return {}
+    used = np.where(np.isnan(usage.empty_at_s), usage.energy_j / np.maximum(fleet.battery_j, 1e-300), 1.0)
+    return {"battery_used": np.where(np.isfinite(fleet.battery_j), used, np.nan), "empty_at_s": usage.empty_at_s}
 
 
 def summary(timeline: "Timeline") -> dict[str, Any]:
-    states, ledger = _states(timeline), timeline.ledger
-    return {
+    states, ledger, protocol = _states(timeline), timeline.ledger, timeline.system.setup.protocol
+    counts = ("updates", "late_updates", "failed_updates", "unused_updates")
+    scalars = {
         "duration_s": timeline.duration_s,
         "rounds": len(ledger.rounds),
         "devices": timeline.system.fleet.count,
-        **{name: float(values.sum()) for name, values in states.items() if name.endswith("_j")},
+        **{name: float(values.sum()) for name, values in states.items() if name.endswith("_j") or name == "wasted_s"},
         "server_energy_j": float(servers(timeline)["energy_j"].sum()),
-        "transfers": int(timeline.accounts["steps"][:, [State.TRANSMIT, State.RECEIVE]].sum()),
-        "updates": sum(row.updates for row in ledger.rounds),
-        "late_updates": sum(row.late_updates for row in ledger.rounds),
+        "transfers": timeline.transfers,
+        **{name: sum(map(attrgetter(name), ledger.rounds)) for name in counts},
     }
+    if batteries := _batteries(timeline):
+        scalars["battery_used"] = float(np.nanmean(batteries["battery_used"]))
+        scalars["empty_batteries"] = int(np.isfinite(batteries["empty_at_s"]).sum())
+    if protocol and protocol.stop_when_empty:
+        scalars["ended_early"] = ledger.ended_early
+    if "staleness" in ledger.notes:
+        scalars["staleness"] = float(np.mean(list(ledger.notes["staleness"].values())))
+    if timeline.system.fleet.any_has(lambda group: group.mobility):
+        scalars["handovers"] = int(ledger.handovers.sum())
+    return scalars
 
 
 def rounds(timeline: "Timeline") -> Columns:
-    return _columns(timeline.ledger.rounds, Round)
+    rows, notes = timeline.ledger.rounds, timeline.ledger.notes
+    return _columns(rows, Round) | {
+        name: np.array([notes[name].get(row.round, np.nan) for row in rows]) for name in notes
+    }
 
 
 def aggregations(timeline: "Timeline") -> Columns:
@@ -66,18 +88,30 @@ def aggregations(timeline: "Timeline") -> Columns:
 
 
 def devices(timeline: "Timeline") -> Columns:
-    fleet, amounts = timeline.system.fleet, timeline.accounts["amount"][: timeline.system.fleet.count]
+    fleet, amounts = timeline.system.fleet, timeline.usage.amounts
     return {
         "device": _texts(device_names(timeline)),
         "group": np.repeat(_texts(list(fleet.groups)), [group.count for group in fleet.groups.values()]),
         "node": _texts([*timeline.system.topology.names, None])[timeline.nodes],
+        "x_m": fleet.positions_m[:, 0],
+        "y_m": fleet.positions_m[:, 1],
         "held_samples": fleet.samples,
         **_states(timeline),
         "sent_bits": amounts[:, State.TRANSMIT],
         "received_bits": amounts[:, State.RECEIVE],
         "rounds_joined": timeline.ledger.rounds_joined,
         "late_updates": timeline.ledger.late_updates,
+        "failed_updates": timeline.ledger.failed_updates,
+        "handovers": timeline.ledger.handovers,
+        **_batteries(timeline),
     }
+
+
+def nodes(timeline: "Timeline") -> Columns:
+    topology, setup = timeline.system.topology, timeline.system.setup
+    stations = {*setup.network.base_stations, *(setup.protocol.assigned_stations(setup) if setup.protocol else ())}
+    (x_m, y_m), is_station = topology.positions_m.T, np.array([name in stations for name in topology.names])
+    return {"node": _texts(topology.names), "x_m": x_m, "y_m": y_m, "base_station": is_station}
 
 
 def links(timeline: "Timeline") -> Columns:
@@ -115,4 +149,4 @@ def traffic(timeline: "Timeline") -> Columns:
     }
 
 
-TABLES = {table.__name__: table for table in (rounds, devices, aggregations, links, servers, traffic)}
+TABLES = {table.__name__: table for table in (rounds, devices, aggregations, nodes, links, servers, traffic)}

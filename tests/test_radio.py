@@ -22,7 +22,7 @@ def upload_rates_bps(result):
 
 def gains(*changes, block=0):
     system = System(scenario(RADIO, *changes))
-    return system.received_w(system.fleet.everyone, system.fleet.nodes, block) / 0.1 / 10**-10.4
+    return system.places().gains(system.fleet.everyone, system.fleet.nodes, block) / 10**-10.4
 
 
 def rayleigh(coherence):
@@ -105,7 +105,7 @@ def test_a_draw_holds_for_its_coherence(coherence, distinct):
 def test_fading_in_time_is_the_integral_of_the_blocks_rates(sharing):
     changes = ALONE, SNR_10, rayleigh("1 ms"), {"radio.sharing": sharing, "protocol.rounds": 3}
     system, blocks = System(scenario(RADIO, *changes)), np.arange(12_000)
-    snr = 10 * system.radio.faded(1.0, system.radio_links(np.array([0]), np.array([0]))[1], blocks)
+    snr = 10 * system.radio.faded(1.0, system.places().links(np.array([0]), np.array([0]))[1], blocks)
     sent_bits = np.append(0, np.cumsum(1e3 * np.log2(1 + snr)))
     expected_s = np.interp([8e6, 16e6, 24e6], sent_bits, np.arange(len(sent_bits)) * 1e-3)
     np.testing.assert_allclose(run(RADIO, *changes).rounds["end_s"], expected_s, rtol=1e-10)

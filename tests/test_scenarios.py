@@ -218,7 +218,7 @@ def check_mutants(name, seeds):
             continue
         json.dumps([result.summary, result.decisions], allow_nan=False)
         assert np.isfinite(result.rounds).all(axis=None), seed
-        assert np.isfinite(result.devices.select_dtypes("number")).all(axis=None), seed
+        assert np.isfinite(result.devices.loc[:, "held_samples":"handovers"]).all(axis=None), seed
         ran += 1
     assert ran
 

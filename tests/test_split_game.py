@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from support import named, reference
 
@@ -91,6 +91,7 @@ def test_no_client_gains_by_deviating(seed, reward):
     assert ((given >= 0) & (given <= cap)).all()
 
 
+@example(seed=543, data_weight=1.0)  # one client's data is free
 @given(seed=st.integers(0, 2**32), data_weight=st.floats(0, 2000))
 def test_no_reward_on_a_grid_beats_the_owners(seed, data_weight):
     (cost, cap), owner = random_clients(seed), Owner(data_weight, 2000)

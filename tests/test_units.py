@@ -99,9 +99,9 @@ def test_a_column_of_a_table_as_people_save_it(tmp_path, text):
     ("text", "remedy"),
     [
         ("id,up_rat\n1,2\n", "did you mean `up_rat`"),
-        ("id,up_rate\n1,2\n2,\n", "line 3: the cell is empty"),
-        ('id,up_rate\n1,"1,500"\n2,4\n', "line 2: `1,500` may hold a decimal mark or a thousands separator"),
-        ("id;up_rate\n1;1.500\n2;4\n", "line 2: `1.500` may hold"),
+        ("id,up_rate\n1,2\n2,\n", "line 3, `up_rate`: the cell is empty"),
+        ('id,up_rate\n1,"1,500"\n2,4\n', "line 2, `up_rate`: `1,500` may hold a decimal mark or a thousands separator"),
+        ("id;up_rate\n1;1.500\n2;4\n", "line 2, `up_rate`: `1.500` may hold"),
         ("id,up_rate\n1,1,5\n2,4\n", "line 2: more cells than the header"),
         ("up_rate\n1\n2\n3\n", "3 values for 2 devices"),
     ],

@@ -44,6 +44,7 @@ class Program:
                 state=step.state,
                 kind=self._kinds.setdefault(step.kind, len(self._kinds)),
                 logged=self._record or step.turn,
+                connects=step.connects,
                 lane=way.lanes.start - way.first_actor,
                 **self._column("work", step.work, way.first_actor),
                 **self._column("samples", step.samples if self._record else 0, way.first_actor),

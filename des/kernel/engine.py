@@ -30,12 +30,12 @@ class Engine:
         self.resource_names: list[str] = []
         self._clock = self.arrays["clock"][0]
         self._clock["wanted_period"] = NONE
-        self._supply: Callable[[int], None] | None = None
+        self._supplies: list[Callable[[int], None]] = []
         self._log_chunks: list[Array] = []
         self._turns: list[Array] = []
         self._turn_kinds: set[int] = set()
         self._traces: list[Block] = []
-        self.actor_count = 0
+        self.actor_count = self._job_room = 0
         start = self.arrays.claim("heaps", len(GLOBAL_SLOTS))
         self.arrays["heaps"]["slot"][start : len(GLOBAL_SLOTS)] = GLOBAL_SLOTS
         self.add_route(())
@@ -43,20 +43,25 @@ class Engine:
     def add_actors(self, count: int) -> Ints:
         first, arrays = self.arrays.claim("tasks", count), self.arrays
         self.actor_count = total = first + count
-        arrays.grow(total, "accounts", "counters", "pending", "done", "positions")
+        arrays.grow(total, "accounts", "counters", "positions")
         arrays.grow(2 * total + _LOG_CHUNK_ROWS, "log")  # pages that are never written cost nothing
         tasks = arrays["tasks"][first:total]
         tasks["job"] = tasks["holding"] = NONE
-        tasks["budget_j"], tasks["outcome"] = inf, Outcome.UNFINISHED
+        tasks["budget_j"] = tasks["expires"] = tasks["tail_from"] = inf
+        tasks["outcome"] = Outcome.UNFINISHED
         return np.arange(first, total)
 
     def add_trace(self, trace: Trace) -> int:
         return self._add_traces(trace.starts_s, trace.rates_bps[None], trace.period_s)[0].start
 
     def add_windows(self, count: int, starts_s: Floats, period_s: float, supply: Callable[[int], None]) -> Windows:
-        """Add traces that hold one period at a time. When a task needs another, `supply` is called with its number."""
+        """Add traces that hold one period at a time. When a task needs another, `supply` is called with its number.
+
+        All windows must have the same period.
+        """
         traces, rates = self._add_traces(starts_s, np.zeros((count, len(starts_s))), period_s)
-        traces.entries["window"], traces.entries["period"], self._supply = True, NONE, supply
+        traces.entries["window"], traces.entries["period"] = True, NONE
+        self._supplies.append(supply)
         return Windows(traces, rates)
 
     def _add_traces(self, starts_s: Floats, rates: Floats, period_s: float) -> tuple[Block, Block]:
@@ -80,11 +85,14 @@ class Engine:
         resource["capacity"] = _checked(capacity.rates_bps.max() if isinstance(capacity, Trace) else capacity)
         return k
 
-    def add_route(self, resources: Sequence[int], limit: float = inf, air: bool = False) -> int:
+    def add_route(
+        self, resources: Sequence[int], limit: float = inf, air: bool = False, multicast: bool = False
+    ) -> int:
         """Add a set of resources that tasks use all at once.
 
         A finite `limit` replaces the cap of every task on the route, and lets them change sides as one. On an `air`
-        route tasks share time, not rate: each moves at its cap times its share.
+        route tasks share time, not rate: each moves at its cap times its share. On a `multicast` route, uncapped tasks
+        receive one stream together.
         """
         arrays = self.arrays
         r, first = arrays.claim("routes", 1), arrays.claim("hops", len(resources))
@@ -95,13 +103,13 @@ class Engine:
         route = arrays["routes"][r]
         route["first_hop"], route["last_hop"], route["holder"] = first, first + len(resources), NONE
         route["narrowest"] = min((arrays["resources"][k]["capacity"] for k in resources), default=inf)
-        route["limit"], route["air"] = limit, air
+        route["limit"], route["air"], route["multicast"], route["carried_at"] = limit, air, multicast, NONE
         return r
 
     def add_way(self, actors: Ints, limiter: str = "", **columns: ArrayLike) -> Way:
         """Add a way for a range of actors. By default it is private, instant and without latency."""
         way = Way(Block(self.arrays, "lanes", len(actors)), int(actors[0]), limiter)
-        way.lanes.entries[:] = (inf, 0.0, PRIVATE, NONE)
+        way.lanes.entries[:] = (inf, 0.0, 0.0, 0.0, PRIVATE, NONE)
         way.set(slice(None), **columns)
         return way
 
@@ -121,6 +129,28 @@ class Engine:
         self.arrays["tasks"]["budget_j"][actors] = budget_j
         self.refresh(actors)
 
+    def set_tail(self, actors: Ints, power_w: ArrayLike, duration_s: ArrayLike) -> None:
+        """Make the actors draw extra power after each transfer, for this long or until their next."""
+        self.tasks["tail_w"][actors], self.tasks["tail_s"][actors] = power_w, duration_s
+
+    def set_failures(self, actors: Ints, times_s: ArrayLike, doomed: ArrayLike) -> None:
+        """Make the actors' next programs fail at these times. One that is `doomed` fails even if it finishes first."""
+        self.tasks["expires"][actors], self.tasks["doomed"][actors] = times_s, doomed
+
+    def set_tcp(self, overhead: float, window_bits: float) -> None:
+        """Set the bits on the wire for each bit of payload, and the first window, for lanes with a `tcp_bps`."""
+        self._clock["tcp_overhead"], self._clock["tcp_window_bits"] = overhead, window_bits
+
+    def close_books(self, actors: Ints, wasted: bool) -> None:
+        """Decide whether the work of the actors' finished programs was of use, since this was last called for them."""
+        loop.close_books(self.arrays.state, actors, wasted)
+
+    def read_energy(self, actors: Ints) -> Floats:
+        """Return three rows: the joules so far, the tail's part of them, and when the budget ran out (or infinity)."""
+        readings = np.empty((3, len(actors)))
+        loop.read_energy(self.arrays.state, actors, readings)
+        return readings
+
     def set_capacity(self, resource: int, capacity: float) -> None:
         loop.set_capacity(self.arrays.state, resource, _checked(capacity))
 
@@ -129,8 +159,11 @@ class Engine:
         if self._clock["live"]:
             loop.refresh(self.arrays.state, actors)
 
-    def submit(self, program: Program, actors: Ints, job: int, round_: int) -> None:
-        if not loop.submit(self.arrays.state, actors, program.start, job, round_):
+    def submit(self, program: Program, actors: Ints, job: int, round_: int, wanted: int) -> None:
+        if job >= self._job_room:
+            self._job_room = 2 * job + 64
+            self.arrays.grow(2 * self._job_room, "jobs", "done")
+        if not loop.submit(self.arrays.state, actors, program.start, job, round_, wanted):
             raise ValueError("an actor runs one program at a time")
 
     def cancel(self, actors: Ints, outcome: Outcome) -> Floats:
@@ -147,9 +180,9 @@ class Engine:
         """Return why the kernel stopped, the time, and the jobs that have ended."""
         reason, now_s, jobs = loop.advance(self.arrays.state, until_s, patient)
         if reason == loop.WANTS_RATES:
-            assert self._supply
             period, self._clock["wanted_period"], reason = int(self._clock["wanted_period"]), NONE, loop.PAUSED
-            self._supply(period)
+            for supply in self._supplies:
+                supply(period)
             self._clock["quiet_changes"] += _CHANGES_PER_SUPPLY
         elif reason == loop.PAUSED:
             self._drain()
@@ -178,6 +211,9 @@ class Engine:
     def anyone_delayed(self) -> bool:
         """Whether a task is waiting out a latency, and so is sure to move on."""
         return bool(self.arrays["heaps"]["size"][DELAYED])
+
+    def outcomes(self, actors: Ints) -> Array:
+        return self.arrays["tasks"]["outcome"][actors]
 
     def busy(self) -> Ints:
         return np.flatnonzero(self.tasks["job"] != NONE)

@@ -5,6 +5,7 @@ from math import inf
 from ...core.arrays import Floats, Ints
 from ...core.compiled import entry, inline
 from ..program import TIE, Outcome
+from .energy import exhaustion, power_down, power_up, spent_j, tail_j
 from .heaps import first, least, rekey, remove
 from .routes import capacity_changed, ending, retune, take, touch
 from .sharing import share
@@ -23,20 +24,7 @@ from .state import (
     VIRTUAL_END,
     Kernel,
 )
-from .tasks import (
-    FAILED,
-    admit,
-    begin,
-    enter,
-    exhaustion,
-    leave,
-    make_ready,
-    power_down,
-    power_up,
-    reenter,
-    step_on,
-    stop,
-)
+from .tasks import FAILED, admit, begin, enter, failure_time, leave, make_ready, reenter, step_on, stop
 
 # Why `advance` returned.
 REACHED, JOBS_DONE, PAUSED, STALLED, WANTS_RATES = range(5)
@@ -82,7 +70,7 @@ def _end_steps(s: Kernel, horizon: float) -> int:
 
 @inline
 def _change_rates(s: Kernel, horizon: float) -> int:
-    """Apply the changes of rate and the ends of energy that are due by `horizon`, and return their number."""
+    """Apply the changes of rate and the failures that are due by `horizon`, and return their number."""
     changes = 0
     while least(s, RESOURCES) <= horizon:
         k = first(s, RESOURCES)
@@ -94,7 +82,7 @@ def _change_rates(s: Kernel, horizon: float) -> int:
         changes += 1
     while least(s, TIMERS) <= horizon:
         i = first(s, TIMERS)
-        if exhaustion(s, i) <= horizon:
+        if failure_time(s, i) <= horizon:
             stop(s, i, FAILED)
         else:
             reenter(s, i)
@@ -141,7 +129,7 @@ def advance(s: Kernel, until: float, patient: bool) -> tuple[int, float, int]:
 
 
 @entry
-def submit(s: Kernel, actors: Ints, pc: int, job: int, round_: int) -> bool:
+def submit(s: Kernel, actors: Ints, pc: int, job: int, round_: int, wanted: int) -> bool:
     """Start the actors on a program. If one of them is busy or listed twice, start none and return False."""
     for j, i in enumerate(actors):
         if s.tasks[i].job != NONE:
@@ -149,7 +137,7 @@ def submit(s: Kernel, actors: Ints, pc: int, job: int, round_: int) -> bool:
                 s.tasks[actors[earlier]].job = NONE
             return False
         s.tasks[i].job = job
-    s.pending[job] = len(actors)
+    s.jobs[job].pending, s.jobs[job].wanted = len(actors), wanted
     s.clock[0].live += len(actors)
     for i in actors:
         task = s.tasks[i]
@@ -205,3 +193,22 @@ def hasten(s: Kernel, actors: Ints, grace_s: float) -> bool:
             else:
                 make_ready(s, i)
     return found
+
+
+@entry
+def read_energy(s: Kernel, actors: Ints, readings: Floats) -> None:
+    """Fill three rows: each actor's joules so far, the radio tail's part of them, and when its budget ran out."""
+    now = s.clock[0].now
+    for j, i in enumerate(actors):
+        empty = exhaustion(s, i)
+        until = min(now, empty)
+        readings[0, j], readings[1, j] = spent_j(s, i, until), tail_j(s.tasks[i], until)
+        readings[2, j] = until if empty <= now * (1 + TIE) else inf
+
+
+@entry
+def close_books(s: Kernel, actors: Ints, wasted: bool) -> None:
+    for i in actors:
+        task = s.tasks[i]
+        task.wasted_s, task.wasted_j = task.wasted_s + wasted * task.held_s, task.wasted_j + wasted * task.held_j
+        task.held_s = task.held_j = 0.0

@@ -79,7 +79,7 @@ class Block:
         return block
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Way:
     """How each of a range of actors gets one kind of work done: its route, its own cap or trace, and its latency.
 
@@ -92,14 +92,10 @@ class Way:
     limiter: str
 
     def set(self, actors: ArrayLike | slice = slice(None), **columns: ArrayLike) -> None:
-        """Set `route`, `cap`, `trace` or `delay_s` for some of the actors, or for all."""
+        """Set fields of `state.LANE` for some of the actors, or for all."""
         rows = actors if isinstance(actors, slice) else np.subtract(actors, self.first_actor)
         for name, values in columns.items():
             self.lanes.entries[name][rows] = values
-
-    def skip(self, actors: ArrayLike) -> None:
-        """Let these actors pass over every step that takes this way."""
-        self.set(actors, route=NONE)
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,12 @@ def sync(route: Row, now: float) -> None:
 
 
 @inline
+def flows(route: Row) -> int:
+    """Return how many shares the route's uncapped tasks take. A multicast takes one for all."""
+    return min(route.free, 1) if route.multicast else route.free
+
+
+@inline
 def two_sum(total: float, error: float, term: float) -> tuple[float, float]:
     """Add a term and keep the rounding error (Knuth), so that a large one that comes and goes blurs no small ones."""
     new_total = total + term
@@ -104,7 +110,7 @@ def touch(s: Kernel, r: int) -> None:
 def retune(s: Kernel, k: int) -> None:
     """Set a resource's capacity from its trace, and arm its timer for the next change."""
     resource = s.resources[k]
-    resource.capacity, change = look_up(s, resource.trace, s.clock[0].now)
+    resource.capacity, change = look_up(s, resource.trace, s.clock[0].now, 0.0)
     resource.timed = True
     push(s, RESOURCES, change, k)
 

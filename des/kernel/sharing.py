@@ -8,7 +8,7 @@ from math import inf
 
 from ...core.compiled import inline, inner
 from .heaps import first, least, rekey
-from .routes import next_end, put, sync, take, unlink
+from .routes import flows, next_end, put, sync, take, unlink
 from .state import HEAPS_PER_ROUTE, HIGH_CAP, LOW_CAP, NONE, ROUTES, Kernel, Row
 
 # A resource overbooked this many times over loses digits as its tasks change sides, and is solved twice.
@@ -77,7 +77,7 @@ def _open(s: Kernel) -> bool:
         if route.open and route.at_limit:
             _charge(s, route, route.size * route.limit, 0, 1)
         elif route.open:
-            _charge(s, route, route.load + route.load_error, route.free, 1)
+            _charge(s, route, route.load + route.load_error, flows(route), 1)
     precise = True
     for j in range(clock.listed):
         resource = s.resources[s.listed[j]]
@@ -147,7 +147,7 @@ def _fill(s: Kernel) -> bool:
                 route = s.routes[s.hops[at].route]
                 if route.open:
                     route.open, route.level = False, level
-                    free = 0 if route.at_limit else route.free
+                    free = 0 if route.at_limit else flows(route)
                     route.bottleneck = k if free else route.bottleneck
                     _charge(s, route, free * level, -free, -1)
                 at = s.hops[at].next
@@ -163,7 +163,7 @@ def _publish(s: Kernel) -> None:
         r = s.chosen[j]
         route = s.routes[r]
         route.rate = (route.limit if route.at_limit else route.level) if route.free else 0.0
-        route.flow = route.load + route.free * route.rate
+        route.flow = route.load + flows(route) * route.rate
         route.chosen = route.open = route.dirty = False
         for at in range(route.first_hop, route.last_hop):
             s.resources[s.hops[at].resource].flow += route.flow

@@ -26,15 +26,19 @@ CLOCK = _record(
     # `meter_j` integrates `draw_w`, the power that actors draw above their idle power.
     # `wanted_period` is NONE unless a task has looked at a trace that lacks that period's rates.
     # `quiet_*` count the instants and the rate changes since a step last ended.
-    floats="now draw_w draw_error_w meter_j tickets quiet_instants quiet_changes wanted_period",
+    floats="now draw_w draw_error_w meter_j tickets quiet_instants quiet_changes wanted_period "
+    "tcp_overhead tcp_window_bits",
     ints="live pool_used logged done dirty chosen listed",
 )
 TASK = _record(
     # `left` is the work left at time `since`; `left_at_entry` is what was left on taking the current route.
+    # Busy seconds and joules go to `turn_*`, and when the program ends to `held_*` if it is done, else to `wasted_*`.
+    # The radio draws `tail_w` for up to `tail_s` after a transfer, the last of which ended at `tail_from`.
     # Sharing counts `left / scale`, which is air time on a radio that is shared in time.
-    floats="work left left_at_entry since cap scale began charged power_w ended budget_j latency_s shared_s",
+    floats="work left left_at_entry since cap scale began charged power_w ended budget_j latency_s shared_s "
+    "expires turn_s turn_j held_s held_j wasted_s wasted_j tail_w tail_s tail_from tail_spent_s",
     ints="pc job round route home holding outcome bottleneck",
-    flags="timed",
+    flags="timed doomed",
 )
 ACCOUNT = _record(floats="power_w seconds joules amount steps")  # one for each actor and state
 ROUTE = _record(
@@ -42,9 +46,9 @@ ROUTE = _record(
     # `load + load_error` sums the capped tasks' caps, and `flow` is the route's total rate at the last solve.
     # `shared_s` is a clock that runs while a resource, last the `bottleneck`, holds its uncapped tasks back.
     # A finite `limit` is a cap that all its tasks have in common.
-    floats="virtual stamp virtual_due level rate limit load load_error flow narrowest carried shared_s",
+    floats="virtual stamp virtual_due level rate limit load load_error flow narrowest carried carried_at shared_s",
     ints="size free first_hop last_hop holder bottleneck",
-    flags="air at_limit linked dirty chosen open",
+    flags="air multicast at_limit linked dirty chosen open",
 )
 HOP = _record(ints="route resource previous next")  # also a cell of its resource's list of busy routes
 RESOURCE = _record(
@@ -53,7 +57,8 @@ RESOURCE = _record(
     ints="trace first_user users inside free open",
     flags="tight listed timed",
 )
-LANE = _record(floats="cap delay_s", ints="route trace")  # how one actor takes one way
+# How one actor takes one way. `tcp_bps` is zero without TCP, and otherwise the rate that slow start climbs to.
+LANE = _record(floats="cap delay_s offset_s tcp_bps", ints="route trace")
 # A trace repeats, unless it is a `window`, whose rates are those of one `period` only.
 TRACE = np.dtype(
     [("period_s", "f8"), ("period", "f8"), ("window", "i8"), ("starts", "i8"), ("rates", "i8"), ("count", "i8")]
@@ -61,7 +66,7 @@ TRACE = np.dtype(
 STEP = np.dtype(
     # Actor i's entry of a column is at `offset + stride * i`. Jumps count from the step itself.
     [(name, "i8") for name in ("lane", "work", "work_stride", "samples", "samples_stride")]
-    + [(name, "i4") for name in ("op", "state", "kind", "depth", "jump", "logged")]
+    + [(name, "i4") for name in ("op", "state", "kind", "depth", "jump", "logged", "connects")]
 )
 LOG_ROW = np.dtype(
     [(name, "f8") for name in ("start_s", "end_s", "amount", "latency_s", "shared_s")]
@@ -90,8 +95,8 @@ LAYOUT: dict[str, np.dtype[Any]] = {
     "tasks": TASK,
     "accounts": np.dtype((ACCOUNT, 4)),
     "counters": np.dtype(("i4", DEEPEST_LOOP)),
-    "pending": np.dtype("i4"),  # for each job, its actors that are still at work
-    "done": np.dtype("i4"),  # jobs that have ended since Python last looked
+    "jobs": _record(ints="pending wanted"),  # the actors still at work, and the finishers still to wait for
+    "done": np.dtype("i4"),  # since Python last looked: each job j that has ended, and ~j for each that has enough
     "routes": ROUTE,
     "dirty": np.dtype("i4"),
     "chosen": np.dtype("i4"),

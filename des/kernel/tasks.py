@@ -6,9 +6,10 @@ A task at work is always in exactly one heap, its `home`, which says what it is 
 from math import inf
 
 from ...core.compiled import inline, inner
-from ..program import Outcome, State
+from ..program import Outcome
+from .energy import exhaustion, power_down, power_up
 from .heaps import first, push, remove
-from .routes import join, take, touch, two_sum
+from .routes import join, take, touch
 from .state import (
     AGAIN,
     ALONE,
@@ -25,9 +26,10 @@ from .state import (
     Kernel,
     Row,
 )
+from .tcp import startup_s
 from .traces import look_up
 
-IDLE, DONE, FAILED = int(State.IDLE), int(Outcome.DONE), int(Outcome.FAILED)
+DONE, FAILED, SURPLUS = int(Outcome.DONE), int(Outcome.FAILED), int(Outcome.SURPLUS)
 
 
 @inline
@@ -50,17 +52,8 @@ def make_ready(s: Kernel, i: int) -> None:
 
 
 @inline
-def exhaustion(s: Kernel, i: int) -> float:
-    """Return when the actor's energy budget runs out at its current power."""
-    task = s.tasks[i]
-    if task.budget_j == inf:
-        return inf
-    spent_j, idle_s = 0.0, task.charged
-    for state in range(IDLE):
-        spent_j += s.accounts[i, state].joules
-        idle_s -= s.accounts[i, state].seconds
-    left_j = task.budget_j - spent_j - idle_s * s.accounts[i, IDLE].power_w
-    return task.charged + left_j / task.power_w if left_j > 0 else task.charged
+def failure_time(s: Kernel, i: int) -> float:
+    return min(s.tasks[i].expires, exhaustion(s, i))
 
 
 @inline
@@ -72,12 +65,21 @@ def disarm(s: Kernel, i: int) -> None:
 
 @inline
 def arm(s: Kernel, i: int, change: float) -> None:
-    """Set the task's timer for its next change of rate, or the end of its energy if that is sooner."""
+    """Set the task's timer for its next change of rate, or its failure if that is sooner."""
     disarm(s, i)
-    due = min(change, exhaustion(s, i))
+    due = min(change, failure_time(s, i))
     if due < inf:
         s.tasks[i].timed = True
         push(s, TIMERS, due, i)
+
+
+@inline
+def _credit_route(s: Kernel, i: int) -> None:
+    """Book the work that a task has done on its route. A multicast counts once, as its last receivers leave."""
+    task, now = s.tasks[i], s.clock[0].now
+    route = s.routes[task.route]
+    if not route.multicast or (route.size == 0 and route.carried_at != now):
+        route.carried, route.carried_at = route.carried + task.left_at_entry - task.left, now
 
 
 @inner
@@ -85,11 +87,11 @@ def enter(s: Kernel, i: int) -> None:
     """Start or resume the work of the current step, on the route and at the rate that its lane now gives."""
     task, lane, now = s.tasks[i], lane_of(s, i), s.clock[0].now
     if lane.route != task.route and lane.route != NONE:
-        s.routes[task.route].carried += task.left_at_entry - task.left
+        _credit_route(s, i)
         task.route, task.left_at_entry = lane.route, task.left
     route, rate, change = s.routes[task.route], lane.cap, inf
     if lane.trace != NONE:
-        rate, change = look_up(s, lane.trace, now)
+        rate, change = look_up(s, lane.trace, now, lane.offset_s)
     arm(s, i, change)
     shares = route.first_hop < route.last_hop and not (route.air and rate in (0.0, inf))
     if task.left == 0 or lane.route == NONE or (rate == inf and not shares):
@@ -114,27 +116,6 @@ def leave(s: Kernel, i: int) -> None:
     else:
         take(s, i)
         touch(s, task.route)
-
-
-@inline
-def _draw(clock: Row, power_w: float) -> None:
-    clock.draw_w, clock.draw_error_w = two_sum(clock.draw_w, clock.draw_error_w, power_w)
-
-
-@inline
-def power_up(s: Kernel, i: int) -> None:
-    task, clock = s.tasks[i], s.clock[0]
-    task.power_w, task.charged = s.accounts[i, s.steps[task.pc].state].power_w, clock.now
-    _draw(clock, task.power_w - s.accounts[i, IDLE].power_w)
-
-
-@inline
-def power_down(s: Kernel, i: int) -> None:
-    task, clock = s.tasks[i], s.clock[0]
-    account, seconds = s.accounts[i, s.steps[task.pc].state], clock.now - task.charged
-    account.seconds += seconds
-    account.joules += seconds * task.power_w
-    _draw(clock, s.accounts[i, IDLE].power_w - task.power_w)
 
 
 @inline
@@ -180,7 +161,7 @@ def _close(s: Kernel, i: int, finished: bool) -> None:
     account = s.accounts[i, step.state]
     account.amount += task.work - task.left
     account.steps += finished
-    s.routes[task.route].carried += task.left_at_entry - task.left
+    _credit_route(s, i)
     if task.holding != NONE and not (finished and step.op == TURN):
         _pass_turn(s, i)
     if step.logged:
@@ -196,9 +177,18 @@ def _close(s: Kernel, i: int, finished: bool) -> None:
 @inline
 def _retire(s: Kernel, i: int, outcome: int) -> None:
     task, clock = s.tasks[i], s.clock[0]
-    s.pending[task.job] -= 1
-    if s.pending[task.job] == 0:
-        s.done[clock.done] = task.job
+    job = s.jobs[task.job]
+    job.pending -= 1
+    if outcome == DONE:
+        outcome = FAILED if task.doomed else DONE if job.wanted else SURPLUS
+    if outcome == DONE:
+        job.wanted -= 1
+        task.held_s, task.held_j = task.held_s + task.turn_s, task.held_j + task.turn_j
+    else:
+        task.wasted_s, task.wasted_j = task.wasted_s + task.turn_s, task.wasted_j + task.turn_j
+    task.turn_s = task.turn_j = 0.0
+    if job.pending == 0 or (outcome == DONE and job.wanted == 0):
+        s.done[clock.done] = ~task.job if job.pending else task.job
         clock.done += 1
     task.job, task.outcome, task.ended = NONE, outcome, clock.now
     clock.live -= 1
@@ -231,15 +221,21 @@ def begin(s: Kernel, i: int) -> None:
         return
     task, lane, now = s.tasks[i], lane_of(s, i), s.clock[0].now
     step = s.steps[task.pc]
-    task.work = task.left = task.left_at_entry = s.values[step.work + step.work_stride * i]
-    task.route, task.began, task.latency_s, task.shared_s, task.bottleneck = lane.route, now, lane.delay_s, 0.0, NONE
+    work, task.latency_s = s.values[step.work + step.work_stride * i], lane.delay_s
+    if lane.tcp_bps > 0:
+        clock = s.clock[0]
+        work *= clock.tcp_overhead
+        if step.connects:
+            task.latency_s += startup_s(work, 2 * lane.delay_s, min(lane.tcp_bps, lane.cap), clock.tcp_window_bits)
+    task.work = task.left = task.left_at_entry = work
+    task.route, task.began, task.shared_s, task.bottleneck = lane.route, now, 0.0, NONE
     power_up(s, i)
     if step.op == TURN:
         arm(s, i, inf)
         _settle_in(s, i, ARRIVING, float(i))
-    elif lane.delay_s > 0:
+    elif task.latency_s > 0:
         arm(s, i, inf)
-        _settle_in(s, i, DELAYED, now + lane.delay_s)
+        _settle_in(s, i, DELAYED, now + task.latency_s)
     else:
         enter(s, i)
 

@@ -8,9 +8,9 @@ from .state import Kernel
 
 
 @inner
-def look_up(s: Kernel, t: int, now: float) -> tuple[float, float]:
+def look_up(s: Kernel, t: int, now: float, offset_s: float) -> tuple[float, float]:
     """Return trace t's rate now, and when it next changes. A change simultaneous with `now` has happened."""
-    trace, values, time = s.traces[t], s.values, now * (1 + TIE)
+    trace, values, time = s.traces[t], s.values, (now + offset_s) * (1 + TIE)
     periods = np.floor(time / trace.period_s)
     if trace.window and periods != trace.period:
         s.clock[0].wanted_period = periods  # Python supplies the rates before the clock moves
@@ -23,4 +23,4 @@ def look_up(s: Kernel, t: int, now: float) -> tuple[float, float]:
         else:
             high = middle
     change = periods * trace.period_s + (values[trace.starts + high] if high < trace.count else trace.period_s)
-    return values[trace.rates + low], max(change, time * (1 + TIE))
+    return values[trace.rates + low], max(change, time * (1 + TIE)) - offset_s

@@ -2,17 +2,20 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from ...core.arrays import Floats, Ints
 from ...core.errors import Key, Mistake
 from ...core.params import Params, knowable, setting
-from ...core.readers import Name, Whole
+from ...core.readers import Count, Name, Quantity, Switch, Whole, Word
 from ...core.registry import Registry
 from ...core.units import Kind
-from ...games.base import Decision
+from ...games.base import DataGame, Decision
+from ..allocation import ALLOCATORS, Allocator
 from ..devices import DeviceGroup
+from ..places import Places
+from ..program import GRACE, Deadline
 from ..selection import SELECTORS, Selector
+from .data_games import play_data_game
 
 if TYPE_CHECKING:
     from ..federation import Federation
@@ -28,6 +31,10 @@ class Protocol(Params):
     server: Name = setting(about="The node that holds the global model.")
     rounds: Annotated[int, Whole(1, 10**7)] = setting(about="The number of global rounds.")
     select: Annotated[Selector, SELECTORS] | None = setting(None, about="Who takes part. Default: everyone.")
+    allocate: Annotated[Allocator, ALLOCATORS] | None = setting(
+        None, about="Sets the participants' bands, and perhaps powers and clocks, each round. Default: `equal`."
+    )
+    stop_when_empty: Switch = setting(False, about="When no device is left, end the run there, instead of failing.")
 
     @abstractmethod
     def play(self, federation: "Federation", decision: Decision | None) -> "Process[None]":
@@ -35,11 +42,12 @@ class Protocol(Params):
 
     def decide(self, system: "System") -> Decision | None:
         """Tell the scenario's game what it needs to know, and return its decision."""
-        return None
+        game = system.setup.game
+        return play_data_game(game, system, self.rounds) if isinstance(game, DataGame) else None
 
-    def attachment(self, system: "System", decision: Decision | None) -> tuple[Ints, Floats]:
-        """Return each device's node (-1 for none), and each node's band."""
-        return system.fleet.nodes, system.bands_hz()
+    def places(self, system: "System", decision: Decision | None) -> Places:
+        """Return where the devices start."""
+        return system.places()
 
     def assigned_stations(self, setup: "Setup") -> Sequence[str]:
         """Return the base stations among which a game divides the devices, if one does."""
@@ -67,6 +75,27 @@ class Protocol(Params):
 
         yield from knowable(lambda: setup.network.unknown(("protocol", "server"), self.server))
         yield from setup.each_group(check_reach)
+
+
+class Synchronous(Protocol):
+    """A protocol in which a server waits for a round's updates."""
+
+    deadline_s: Annotated[float, Quantity(Kind.TIME, "positive")] | None = setting(
+        None, about="The longest that a round, or an edge round, waits for its updates."
+    )
+    late: Annotated[Literal["drop", "wait"], Word("drop", "wait")] = setting(
+        "drop", about="What happens to an update that misses its deadline or slot. It counts as late either way."
+    )
+    wait_for: Count | None = setting(None, about="End the round at this many updates, and stop the other devices.")
+
+    def deadline_from(self, start_s: float) -> Deadline | None:
+        if self.deadline_s is None:
+            return None
+        return Deadline(start_s + self.deadline_s, GRACE * self.deadline_s, self.late == "wait")
+
+    def conflicts(self) -> Iterable[Mistake]:
+        if self.wait_for and self.select and self.wait_for > self.select.count:
+            yield Mistake(("wait_for",), "is more than `select.count`; lower it")
 
 
 PROTOCOLS = Registry[Protocol](Protocol)

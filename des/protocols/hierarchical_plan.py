@@ -1,18 +1,22 @@
-"""What is settled before a hierarchical run: the time that slots can fill, and what the coalition game sees."""
+"""The plans of a hierarchical run: the time that slots can fill, and what the coalition game sees."""
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from ...channels.radio import spectral_efficiency
-from ...core.arrays import Ints, time_for
+from ...core.arrays import Floats, Ints, time_for
 from ...core.errors import StuckError, quoted
 from ...core.units import Kind, approximately
-from ...games.coalition.model import Cells
+from ...games.base import Decision
+from ...games.coalition.game import CoalitionGame
+from ...games.coalition.model import Cells, Coalitions
+from ..places import Places
 
 if TYPE_CHECKING:
+    from ...games.coalition.market import Market
+    from ..federation import Federation
     from ..system import System
     from .hierarchical import Hierarchical
 
@@ -46,6 +50,18 @@ def slotted_window(protocol: "Hierarchical", system: "System") -> Window:
     senders = Counter(hop for path in paths for hop in path.hops)
     hop_s = {hop: float(time_for(bits * count, topology.mean_rates_bps[hop // 2])) for hop, count in senders.items()}
     times_s = [path.latency_s + max((hop_s[hop] for hop in path.hops), default=0.0) for path in paths]
+    if tcp := topology.network.tcp:
+        from ..kernel.tcp import startup_s
+
+        for at, path in enumerate(paths):
+            sending_s = (times_s[at] - path.latency_s) * tcp.overhead
+            rate_bps = float(time_for(bits * tcp.overhead, sending_s))
+            if sending_s < np.inf:
+                times_s[at] = (
+                    path.latency_s
+                    + sending_s
+                    + startup_s(bits * tcp.overhead, 2 * path.latency_s, rate_bps, tcp.window_bits)
+                )
     slowest = int(np.argmax(times_s))
     if 2 * times_s[slowest] >= interval_s:
         hop = max(paths[slowest].hops, key=hop_s.__getitem__)
@@ -59,17 +75,71 @@ def slotted_window(protocol: "Hierarchical", system: "System") -> Window:
     return Window(times_s[slowest], interval_s - 2 * times_s[slowest])
 
 
-def cells_seen_by_game(protocol: "Hierarchical", system: "System", interval_s: float, samples_per_unit: int) -> Cells:
-    fleet, workload = system.fleet, system.workload
+def cells_seen_by_game(
+    protocol: "Hierarchical", system: "System", places: Places, block: int, held_samples: Ints
+) -> Cells:
+    fleet, workload, radio, game = system.fleet, system.workload, system.radio, system.setup.game
+    assert isinstance(game, CoalitionGame)
     assert workload.work_per_sample
-    assert workload.model_size_bits
     work, kind = workload.work_per_sample
-    received_w = system.received_w(fleet.everyone[:, None], system.topology.indices(protocol.edges))
+    gains, links = places.links(fleet.everyone[:, None], system.topology.indices(protocol.edges))
+    if game.plan_on == "current":
+        gains = radio.faded(gains, links, np.array(block))
+    elif radio.fading and not isinstance(game.plan_on, str):
+        gains = gains * radio.fading.quantile(game.plan_on.quantile)
     return Cells(
-        efficiency=spectral_efficiency(received_w / system.radio.noise.value),
-        units_per_s=fleet.speed(kind) / (work * workload.epochs * samples_per_unit),
-        overhead_s=time_for(workload.model_size_bits, fleet.downlink.mean_bps) + 2 * fleet.latency_s,
-        held_samples=fleet.samples,
+        efficiency=radio.efficiency(fleet.radio_power_w[:, None] * gains, 1.0),
+        units_per_s=fleet.speed(kind) / (work * workload.epochs * game.samples_per_unit),
+        overhead_s=time_for(workload.model_size_bits or 0.0, fleet.downlink.mean_bps) + 2 * fleet.latency_s,
+        held_samples=held_samples,
         model_bits=workload.upload_bits,
-        interval_s=interval_s,
+        interval_s=slotted_window(protocol, system).length_s,
     )
+
+
+def attachment(protocol: "Hierarchical", system: "System", coalitions: Coalitions) -> tuple[Ints, Floats]:
+    """Return each device's node, and each node's band."""
+    edges, bands_hz = system.topology.indices(protocol.edges), system.bands_hz()
+    bands_hz[edges] = coalitions.bandwidth_hz
+    return np.where(coalitions.edge_of < 0, -1, edges[coalitions.edge_of]), bands_hz
+
+
+class Planner:
+    """Gives each cloud round its plan. That is the same object for as long as nothing has changed."""
+
+    def __init__(
+        self, protocol: "Hierarchical", federation: "Federation", decision: Decision | None, rounds: Ints
+    ) -> None:
+        self._protocol, self._federation, self._rounds, system = protocol, federation, rounds, federation.system
+        game = system.setup.game
+        self._market = cast("Market", decision) if isinstance(game, CoalitionGame) else None
+        self._replans = isinstance(game, CoalitionGame) and game.replan != "never"
+        self._nearest_edge = system.topology.fewest_hops(system.topology.indices(protocol.edges))
+        self._plan: Plan | None = None
+
+    def plan(self) -> Plan:
+        federation = self._federation
+        if self._market is None:  # a device that has been handed over reports to its new cell's edge from now on
+            plan = Plan(self._nearest_edge[federation.places.nodes], self._rounds, federation.samples)
+        else:
+            coalitions = self._revised(self._market) if self._replans and federation.round > 1 else self._market.plan
+            plan = Plan(coalitions.edge_of, coalitions.edge_rounds, coalitions.samples)
+        if not (self._plan and all(map(np.array_equal, vars(plan).values(), vars(self._plan).values()))):
+            self._plan = plan
+        return self._plan
+
+    def columns(self) -> dict[str, float]:
+        """Return what the rounds' table shows of a game that changes."""
+        return (
+            {"total_utility": float(self._market.plan.device_utility.sum())} if self._market and self._replans else {}
+        )
+
+    def _revised(self, market: "Market") -> Coalitions:
+        federation, system, places = self._federation, self._federation.system, self._federation.places
+        held = system.fleet.samples * federation.presence.status(system.fleet.everyone)[0]
+        block = system.radio.block_at(federation.round, federation.sim.now)
+        coalitions = market.revise(federation.round, cells_seen_by_game(self._protocol, system, places, block, held))
+        nodes, places.bands_hz[:] = attachment(self._protocol, system, coalitions)
+        federation.ledger.handovers += (nodes != places.nodes) & (nodes >= 0) & (places.nodes >= 0)
+        federation.transport.hand_over(system.fleet.everyone, nodes)
+        return coalitions

@@ -6,17 +6,14 @@ import numpy as np
 
 from ...core.arrays import Ints, groups
 from ...core.schedule import Version
-from ..program import TIE, Deadline, State, Step
-from .fedavg import local_round
-from .hierarchical_plan import Plan, slotted_window
+from ..program import GRACE, TIE, Deadline, State, Step
+from .hierarchical_plan import Planner, slotted_window
 
 if TYPE_CHECKING:
     from ..federation import Federation
     from ..simulation import Process
+    from ..turns import Turn
     from .hierarchical import Hierarchical
-
-# An upload is late only when it ends more than this share of its slot after the slot's end.
-GRACE = 1e-9
 
 
 class Report(NamedTuple):
@@ -45,50 +42,59 @@ class Slots:
 
 
 class Cloud:
-    def __init__(self, protocol: "Hierarchical", federation: "Federation", plan: Plan) -> None:
-        self._protocol, self._federation, self._plan, self._sim = protocol, federation, plan, federation.sim
+    def __init__(self, protocol: "Hierarchical", federation: "Federation", planner: Planner) -> None:
+        self._protocol, self._federation, self._planner, self._sim = protocol, federation, planner, federation.sim
         system, transport = federation.system, federation.transport
         self._server, self._nodes = system.topology.index[protocol.server], system.topology.indices(protocol.edges)
-        self._actors = federation.add_actors(protocol.edges)
+        self._actors = actors = federation.add_actors(protocol.edges)
         bits, cloud = system.workload.model_size_bits or 0.0, np.full_like(self._nodes, self._server)
-        down, up = (
-            transport.between(self._actors, cloud, self._nodes),
-            transport.between(self._actors, self._nodes, cloud),
-        )
-        self._fetch = federation.program([Step("download", State.RECEIVE, down, bits)])
-        self._report = federation.program([Step("upload", State.TRANSMIT, up, bits)])
-        self._local_round = federation.program(local_round(federation, self._nodes[plan.edge_of], plan.samples))
+        down, up = transport.between(actors, cloud, self._nodes), transport.between(actors, self._nodes, cloud)
+        self._fetch = self._sim.engine.program([Step("download", State.RECEIVE, down, bits)])
+        self._report = self._sim.engine.program([Step("upload", State.TRANSMIT, up, bits)])
         self._backhaul_s = slotted_window(protocol, system).backhaul_s if protocol.cloud_interval_s else 0.0
-        self._trained = np.zeros_like(plan.samples)
+        self._trained = np.zeros(federation.fleet.count, np.int64)
 
     def play(self) -> "Process[None]":
-        protocol, federation, plan, sim = self._protocol, self._federation, self._plan, self._sim
-        staffed = {} if protocol.select else dict.fromkeys(np.unique(plan.edge_of[plan.edge_of >= 0]).tolist())
-        origin_s, intervals = 0.0, 0
+        protocol, federation, sim = self._protocol, self._federation, self._sim
+        origin_s, intervals, plan = 0.0, 0, None
         for _ in federation.rounds(protocol.rounds):
-            devices = federation.begin_round(plan.samples, protocol.select)
+            if plan is not (plan := self._planner.plan()):
+                turn = federation.local_turn(self._nodes[plan.edge_of], plan.samples)
+                staffed = [] if protocol.select else np.unique(plan.edge_of[plan.edge_of >= 0]).tolist()
+            if not len(turn.holders):  # a game gives no data to devices that are gone
+                yield from federation.await_devices(np.flatnonzero(federation.fleet.samples), wait=False)
+            devices = yield from federation.begin_round(turn, wait=not protocol.cloud_interval_s)
             members = dict.fromkeys(staffed, devices[:0]) | {e: devices[at] for e, at in groups(plan.edge_of[devices])}
             intervals += 1
             end_s = origin_s + intervals * protocol.cloud_interval_s if protocol.cloud_interval_s else None
-            edges = [sim.process(self._edge(edge, members[edge], end_s)) for edge in members]
-            reports: list[Report] = list((yield sim.all_of(edges)).values())
+            edges = (self._edge(edge, int(plan.edge_rounds[edge]), turn, members[edge], end_s) for edge in members)
+            reports: list[Report] = list((yield sim.all_of(list(map(sim.process, edges)))).values())
             if end_s is not None:
                 yield sim.alarm(end_s)
                 if sim.now > end_s:  # it waited for a straggler
                     origin_s, intervals = sim.now, 0
-            updates = [(report.model, report.samples) for report in reports]
-            federation.end_round(federation.aggregate_edges(self._server, updates, sum(r.late for r in reports)))
+            self._aggregate(reports, devices)
 
-    def _edge(self, edge: int, devices: Ints, end_s: float | None) -> "Process[Report]":
-        federation, sim, samples = self._federation, self._sim, self._plan.samples
-        me, rounds, model = self._actors[edge : edge + 1], int(self._plan.edge_rounds[edge]), federation.model
-        slots = None
+    def _aggregate(self, reports: list[Report], devices: Ints) -> None:
+        federation, late = self._federation, sum(report.late for report in reports)
+        trained, total = [report for report in reports if report.samples], sum(report.samples for report in reports)
+        federation.note_aggregation(self._server, len(trained), late, total)
+        model = federation.model
+        if trained:
+            model = federation.blend(
+                [report.model for report in trained], [report.samples / total for report in trained]
+            )
+        federation.end_round(model, devices, late, **self._planner.columns())
+
+    def _edge(self, edge: int, rounds: int, turn: "Turn", devices: Ints, end_s: float | None) -> "Process[Report]":
+        federation, sim, me, model = self._federation, self._sim, self._actors[edge : edge + 1], self._federation.model
+        slots, updates = None, 0
         if end_s is not None:
             opens_s, closes_s = sim.now + self._backhaul_s, end_s - self._backhaul_s
             slots = Slots(opens_s, closes_s, end_s, rounds, wait=self._protocol.late == "wait")
 
         # Other traffic may hold up the model. That costs slots, but the edge gives up only when none is left.
-        fetched = yield from federation.run(self._fetch, me, slots.deadline(rounds) if slots else None)
+        fetched = yield from federation.send(self._fetch, me, slots.deadline(rounds) if slots else None)
         if not len(fetched.done):
             return Report(model, 0, late=True)
         if slots:
@@ -97,16 +103,22 @@ class Cloud:
 
         self._trained[devices] = 0
         for k in range(1, rounds + 1):
-            deadline = slots.deadline(k) if slots else None
+            deadline = slots.deadline(k) if slots else self._protocol.deadline_from(sim.now)
             if deadline and deadline.time_s < sim.now:
                 continue
-            cohort = yield from federation.run(self._local_round, devices, deadline)
+            cohort = yield from federation.run(turn, devices, deadline)
             if slots:
                 yield sim.alarm(slots.deadline(k).time_s)
                 slots.closed(k, sim.now)
-            model = federation.aggregate(int(self._nodes[edge]), model, cohort, samples)
-            self._trained[cohort.done] += samples[cohort.done]
+            model, updates = (
+                federation.aggregate(int(self._nodes[edge]), model, turn, cohort),
+                updates + len(cohort.done),
+            )
+            self._trained[cohort.done] += turn.samples[cohort.done]
 
-        sent = yield from federation.run(self._report, me, slots.deadline(rounds + 1) if slots else None)
+        sent = yield from federation.send(self._report, me, slots.deadline(rounds + 1) if slots else None)
+        if not len(sent.done):
+            federation.discard(devices, updates)
+            return Report(model, 0, late=True)
         distinct = int(np.minimum(self._trained[devices], federation.fleet.samples[devices]).sum())
-        return Report(model, distinct if len(sent.done) else 0, late=bool(len(fetched.late) or len(sent.late)))
+        return Report(model, distinct, late=bool(len(fetched.late) or len(sent.late)))

@@ -1,7 +1,11 @@
 """Split learning: SFLv1 and SFLv2 (Thapa et al., 2022), and relay split learning (Gupta and Raskar, 2018)."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
+
+import numpy as np
 
 from ...core.arrays import Ints
 from ...core.errors import Key, Mistake
@@ -10,13 +14,14 @@ from ...core.readers import Count, Name, Word
 from ...core.schedule import Split
 from ...core.units import Kind
 from ...games.base import Decision
-from ...games.split.game import Contract, SplitGame
+from ...games.split.contract import Contract
+from ...games.split.game import SplitGame
 from ..devices import DeviceGroup
 from ..program import Cohort, Repeat, State, Step, Steps
 from ..speeds import unconvertible
 from ..workload import SplitCosts
-from .base import PROTOCOLS, Protocol
-from .split_plan import clients_seen_by_game, costs_at, load_at
+from .base import PROTOCOLS, Synchronous
+from .split_plan import clients_seen_by_game, costs_at, load_at, trial_run
 
 if TYPE_CHECKING:
     from ..federation import Federation
@@ -28,7 +33,7 @@ _SERVER_HALF: dict[str, Literal["copies", "shared", "relay"]] = {"sflv1": "copie
 
 
 @PROTOCOLS.register
-class SplitLearning(Protocol):
+class SplitLearning(Synchronous):
     """Devices train the model up to the cut, and the main server trains the rest, one mini-batch at a time."""
 
     kind: str = "split"
@@ -41,24 +46,25 @@ class SplitLearning(Protocol):
     cut: Count | None = setting(None, about="The number of the model's blocks that devices train.")
 
     def play(self, federation: "Federation", decision: Decision | None) -> "Process[None]":
-        cut, samples = self.cut, federation.fleet.samples
-        if isinstance(decision, Contract):
-            cut, samples = decision.cut, decision.samples
+        cut = decision.cut if isinstance(decision, Contract) else self.cut
         fed_server = federation.system.topology.index[self.fed_server or self.server]
         costs = costs_at(federation.system.setup, cut)
-        program = federation.program(self._client_round(federation, fed_server, costs, samples))
+        turn = federation.turn(self._client_round(federation, fed_server, costs, federation.samples))
         for _ in federation.rounds(self.rounds):
-            devices = federation.begin_round(samples, self.select)
+            devices = yield from federation.begin_round(turn)
             if self.variant == "sl":
-                turns = []
-                for turn in range(len(devices)):
-                    turns.append((yield from federation.run(program, devices[turn : turn + 1])))
-                cohort = Cohort.joined(turns)
+                cohorts = []
+                for place in range(len(devices)):
+                    cohorts.append((yield from federation.run(turn, devices[place : place + 1])))
+                cohort = Cohort.joined(cohorts)
             else:
-                cohort = yield from federation.run(program, devices)
-            order = federation.sim.engine.take_turns() if self.variant == "sflv2" else None
-            split = Split(cut or 0, _SERVER_HALF[self.variant], order)
-            federation.end_round(federation.aggregate(fed_server, federation.model, cohort, samples, split))
+                cohort = yield from federation.run(turn, devices, self.deadline_from(federation.sim.now), self.wait_for)
+            split = Split(cut or 0, _SERVER_HALF[self.variant])
+            if self.variant == "sflv2":
+                order = federation.sim.engine.take_turns()
+                dropped = np.setdiff1d(order, cohort.done)
+                split = replace(split, server_order=order, dropped=dropped, dropped_samples=turn.samples[dropped])
+            federation.end_round(federation.aggregate(fed_server, federation.model, turn, cohort, split), cohort.done)
 
     def _client_round(self, federation: "Federation", fed_server: int, costs: SplitCosts, samples: Ints) -> Steps:
         transport, batching = federation.transport, federation.system.workload.batching
@@ -66,7 +72,7 @@ class SplitLearning(Protocol):
         assert costs.client_forward and costs.client_backward and costs.server_work
         (forward, forward_kind), (backward, backward_kind) = costs.client_forward, costs.client_backward
         main_server = federation.system.topology.index[self.server]
-        up, down = transport.uplink(main_server), transport.downlink(main_server)
+        up, down = transport.uplink(main_server), transport.downlink(main_server, common=False)
         forward_way, backward_way = transport.processors(forward_kind), transport.processors(backward_kind)
         cores = transport.cores(main_server, costs.server_work.kind)
         queue = transport.queue() if self.variant == "sflv2" else None
@@ -75,10 +81,10 @@ class SplitLearning(Protocol):
         def mini_batch(size: Ints) -> Steps:
             return [
                 Step("forward", State.COMPUTE, forward_way, forward * size, size),
-                *up.steps("activations", activations.per_batch + activations.per_sample * size, size),
+                *up.steps("activations", activations.per_batch + activations.per_sample * size, size, connects=False),
                 *([Step("queue", State.IDLE, queue, samples=size, turn=True)] if queue else []),
                 Step("server", State.IDLE, cores, server_work * size, size),
-                *down.steps("gradients", gradients.per_batch + gradients.per_sample * size, size),
+                *down.steps("gradients", gradients.per_batch + gradients.per_sample * size, size, connects=False),
                 Step("backward", State.COMPUTE, backward_way, backward * size, size),
             ]
 
@@ -94,7 +100,7 @@ class SplitLearning(Protocol):
             return None
         clients = clients_seen_by_game(system, self.server, self.fed_server or self.server)
         loads = [load_at(system.setup, cut) for cut in self.cuts(system.setup)]
-        return game.decide(clients, loads, self.rounds, system.workload.batching)
+        return game.decide(clients, loads, self.rounds, system.workload.batching, partial(trial_run, system))
 
     def cuts(self, setup: "Setup") -> Sequence[int]:
         if isinstance(setup.game, SplitGame):
@@ -137,7 +143,9 @@ class SplitLearning(Protocol):
         def check_cuts() -> Iterable[Mistake]:
             if self.cut:
                 yield Mistake(("protocol", "cut"), "the game chooses the cut; to fix it, move this to `game.cut`")
-            if not self.cuts(setup):
+            if not self.cuts(setup) and isinstance(setup.game, SplitGame) and setup.game.privacy_floor:
+                yield Mistake(("game", "privacy_floor"), "is deeper than every cut; lower it, or widen `cut`")
+            elif not self.cuts(setup):
                 yield Mistake(("game", "cut"), "missing; add it, or a model to cut, or `costs: paper`")
             if any(len(set(kinds)) > 1 for kinds in self._work_kinds(setup)):
                 yield Mistake(("workload",), "the game compares the clients' work with the server's; use one unit")

@@ -4,12 +4,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...core.arrays import Floats, time_for
+from ...core.arrays import Bools, Floats, time_for
+from ...core.errors import StuckError
 from ...core.units import Kind, Measure
+from ...games.split.contract import Contract, Trial
 from ...games.split.costs import PAPER_FULL_FLOP, Clients, Load, Tariff, paper_load
 from ...games.split.game import SplitGame
 from ..program import State
 from ..workload import SplitCosts
+from .data_games import planned_rates_bps
 
 if TYPE_CHECKING:
     from ..setup import Setup
@@ -52,25 +55,22 @@ def clients_seen_by_game(system: "System", main_server: str, fed_server: str) ->
     fleet, setup = system.fleet, system.setup
     assert setup.protocol
     work_kind = next(iter(setup.protocol.device_work(setup)))
-    uplink_bps = fleet.uplink.mean_bps.copy()
-    if (radios := np.flatnonzero(fleet.has_radio & (fleet.samples > 0))).size:
-        cells = fleet.nodes[radios]
-        band_hz, sharers = system.bands_hz()[cells], np.bincount(cells)[cells]
-        received_w = system.received_w(radios, cells)
-        if system.radio.sharing == "frequency":
-            uplink_bps[radios] = system.radio.rate_bps(received_w, band_hz / sharers)
-        else:
-            uplink_bps[radios] = system.radio.rate_bps(received_w, band_hz) / sharers
+    uplink_bps, downlink_bps = planned_rates_bps(system)
+    overhead = setup.network.tcp.overhead if setup.network.tcp else 1.0
 
     def tariffs(server: str) -> tuple[Tariff, Tariff]:
         path_bps, path_s = np.empty(fleet.count), np.empty(fleet.count)
         for at, path in system.paths(fleet.nodes, np.full(fleet.count, system.topology.index[server])):
             path_bps[at], path_s[at] = system.topology.narrowest_bps(path), path.latency_s
-        wired = ~fleet.has_radio  # a radio stops sending when its base station has the data
-        up_bps = np.where(wired | (path_bps == 0), np.minimum(uplink_bps, path_bps), uplink_bps)
-        up = _tariff(fleet.power_w(State.TRANSMIT), up_bps, fleet.latency_s + path_s * wired)
-        down_bps = np.minimum(fleet.downlink.mean_bps, path_bps)
-        return up, _tariff(fleet.power_w(State.RECEIVE), down_bps, fleet.latency_s + path_s)
+
+        def tariff(state: State, own_bps: Floats, wired: Bools) -> Tariff:
+            # A radio's own hop ends at its base station.
+            rate_bps = np.where(wired | (path_bps == 0), np.minimum(own_bps, path_bps), own_bps)
+            return _tariff(fleet.power_w(state), rate_bps / overhead, fleet.latency_s + path_s * wired)
+
+        return tariff(State.TRANSMIT, uplink_bps, ~fleet.uplink.radio), tariff(
+            State.RECEIVE, downlink_bps, ~fleet.downlink.radio
+        )
 
     compute = _tariff(fleet.power_w(State.COMPUTE), fleet.speed(work_kind), np.zeros(fleet.count))
     samples = fleet.samples.astype(np.float64)
@@ -79,3 +79,15 @@ def clients_seen_by_game(system: "System", main_server: str, fed_server: str) ->
 
 def _tariff(power_w: Floats, rate: Floats, latency_s: Floats) -> Tariff:
     return Tariff(np.where(rate > 0, time_for(power_w, rate), np.inf), power_w * latency_s)
+
+
+def trial_run(system: "System", contract: Contract) -> Trial:
+    """Play a contract on the timeline that the run itself will have, without training."""
+    from ..timeline import play  # a game without limits needs no kernel
+
+    try:
+        timeline = play(system, contract, record=False)
+    except StuckError:
+        return Trial(np.inf, np.inf, np.inf)
+    energy_j = timeline.usage.energy_j
+    return Trial(timeline.duration_s, float(energy_j.sum()), float(energy_j.max()))

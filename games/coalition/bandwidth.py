@@ -1,4 +1,4 @@
-"""Dividing the band among coalitions (problem 18), by water-filling.
+"""Dividing the band among coalitions (problem 18), by water-filling or by the paper's gradient projection.
 
 A coalition's value is concave in its band. So at the optimum every edge above its floor has the same marginal value,
 and that is zero unless the whole budget is used.
@@ -12,6 +12,7 @@ from .coalition import floor_mhz
 from .records import Record, Records
 
 _ITERATIONS, _TOLERANCE = 200, 1e-13
+_GRADIENT_ITERATIONS, _RELAXATION = 20_000, 0.5
 
 
 @inline
@@ -45,7 +46,7 @@ def _demand(terms: Record, edge: Record, level: float, most_mhz: float) -> float
 
 
 @inner
-def water_fill(terms: Record, edges: Records, among: Ints, budget_mhz: float) -> bool:
+def divide(terms: Record, edges: Records, among: Ints, budget_mhz: float) -> bool:
     """Set the bands of some edges to their best within a budget. Return False if their floors do not fit."""
     floors_mhz = 0.0
     for at in among:
@@ -53,14 +54,65 @@ def water_fill(terms: Record, edges: Records, among: Ints, budget_mhz: float) ->
     spare_mhz = budget_mhz - floors_mhz
     if not spare_mhz > 0:
         return False
+    for at in among:
+        if not edges[at].members:
+            edges[at].band_mhz = 0.0
+    if terms.gradient:
+        _project_gradients(terms, edges, among, spare_mhz)
+    else:
+        _water_fill(terms, edges, among, budget_mhz, spare_mhz)
+    return True
+
+
+@inline
+def _project_gradients(terms: Record, edges: Records, among: Ints, spare_mhz: float) -> None:
+    """Algorithm 2. Its unit step diverges, so the step starts at 0.01, and is halved whenever it overshoots."""
+    for at in among:
+        if edges[at].members:
+            edges[at].band_mhz = floor_mhz(terms, edges[at]) + spare_mhz / (len(among) + 1)
+    scale = 0.01
+    for _ in range(_GRADIENT_ITERATIONS):
+        for at in among:  # where the gradient leads, above the floor
+            edge = edges[at]
+            slope = marginal_value(terms, edge, edge.band_mhz)[0] if edge.members else 0.0
+            edge.wanted_mhz = edge.band_mhz + scale * slope - floor_mhz(terms, edge)
+        cut_mhz, longest_mhz, rise = _projection_cut(edges, among, spare_mhz), 0.0, 0.0
+        for at in among:
+            edge = edges[at]
+            edge.step_mhz = _RELAXATION * (floor_mhz(terms, edge) + max(edge.wanted_mhz - cut_mhz, 0) - edge.band_mhz)
+            if edge.members:
+                rise += edge.step_mhz * (
+                    marginal_value(terms, edge, edge.band_mhz + edge.step_mhz)[0] - cut_mhz / scale
+                )
+                longest_mhz = max(longest_mhz, abs(edge.step_mhz))
+        if longest_mhz <= 1e-12 * spare_mhz:
+            break
+        scale *= 0.5 if rise < 0 else 1.1
+        for at in among:
+            edges[at].band_mhz += edges[at].step_mhz * (rise >= 0)
+
+
+@inline
+def _projection_cut(edges: Records, among: Ints, spare_mhz: float) -> float:
+    """Return what to take from every edge, down to its floor at most, so that together they fit the spare band."""
+    cut_mhz = 0.0
+    for _ in among:
+        above_mhz, count = 0.0, 0
+        for at in among:
+            if edges[at].wanted_mhz > cut_mhz:
+                above_mhz, count = above_mhz + edges[at].wanted_mhz, count + 1
+        cut_mhz = max((above_mhz - spare_mhz) / max(count, 1), cut_mhz)
+    return cut_mhz
+
+
+@inline
+def _water_fill(terms: Record, edges: Records, among: Ints, budget_mhz: float, spare_mhz: float) -> None:
     level = (
         0.0  # no edge can have more than all that is spare, so the level is at least each one's marginal value there
     )
     for at in among:
         if edges[at].members:
             level = max(level, marginal_value(terms, edges[at], floor_mhz(terms, edges[at]) + spare_mhz)[0])
-        else:
-            edges[at].band_mhz = 0.0
     excess_mhz = 0.0
     for _ in range(_ITERATIONS):  # demand is convex in the level, so Newton's method climbs to the root
         excess_mhz, slope = -budget_mhz, 0.0
@@ -75,4 +127,3 @@ def water_fill(terms: Record, edges: Records, among: Ints, budget_mhz: float) ->
         for at in among:
             floor = floor_mhz(terms, edges[at])
             edges[at].band_mhz = floor + (edges[at].band_mhz - floor) * spare_mhz / (spare_mhz + excess_mhz)
-    return True

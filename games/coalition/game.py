@@ -1,19 +1,29 @@
 """The coalition game's settings. The defaults are fitted to the paper's text, which leaves most of them out."""
 
 from collections.abc import Iterable
-from typing import Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, get_args
 
 from ...core.arrays import Ints
 from ...core.errors import Mistake
-from ...core.params import setting
-from ...core.readers import Count, NotNegative, Number, Positive, Quantity, Word
+from ...core.params import Params, SectionOr, setting
+from ...core.readers import Count, NotNegative, Number, Positive, Quantity, Switch, Whole, Word
 from ...core.streams import Streams
 from ...core.units import Kind
 from ...core.values import Each, OneEach
 from ..base import GAMES, Game
-from .model import Cells, Coalitions
+from .model import Cells
 
-Rule = Literal["altruistic", "selfish", "pareto", "bandwidth-only"]
+if TYPE_CHECKING:
+    from .market import Market
+
+Rule = Literal["altruistic", "selfish", "pareto", "bandwidth-only", "search"]
+Replan = Literal["never", "each-interval", "one-proposal"]
+
+
+class Quantile(Params):
+    """Plan on gains that the fading falls below only this often."""
+
+    quantile: Annotated[float, Number("positive", most=0.999999)] = setting(about="A probability, such as `0.05`.")
 
 
 @GAMES.register
@@ -23,9 +33,7 @@ class CoalitionGame(Game):
     protocol: ClassVar[str] = "hierarchical"
     PER_EDGE: ClassVar[tuple[str, ...]] = ("unit_price", "fixed_reward", "congestion")
     kind: str = "coalition"
-    rule: Annotated[Rule, Word("altruistic", "selfish", "pareto", "bandwidth-only")] = setting(
-        "altruistic", about="When a device may switch edges."
-    )
+    rule: Annotated[Rule, Word(*get_args(Rule))] = setting("altruistic", about="When a device may switch edges.")
     total_bandwidth_hz: Annotated[float, Quantity(Kind.FREQUENCY, "positive")] = setting(
         about="B: the band that the game divides among the edges, such as `5 MHz`."
     )
@@ -33,8 +41,27 @@ class CoalitionGame(Game):
     start: Annotated[Literal["best-offer", "random"], Word("best-offer", "random")] = setting(
         "best-offer", about="Each device starts where price times spectral efficiency is highest, or anywhere."
     )
-    form: Annotated[Literal["repaired"], Word("repaired")] = setting("repaired", about="The mechanism's form.")
-    plan_on: Annotated[Literal["current"], Word("current")] = setting("current", about="The gains it plans on.")
+    form: Annotated[Literal["repaired", "printed"], Word("repaired", "printed")] = setting(
+        "repaired",
+        about="`printed` shares only two edges' own bands, judges before pricing, and uses the paper's prices.",
+    )
+    bandwidth: Annotated[Literal["water-filling", "gradient"], Word("water-filling", "gradient")] = setting(
+        "water-filling", about="How the band is divided. `gradient` is the paper's Algorithm 2, to the same optimum."
+    )
+    prices: Annotated[Literal["exact", "paper"], Word("exact", "paper")] | None = setting(
+        None, about="The least prices that edges really answer, or the paper's Algorithm 3. Default: by `form`."
+    )
+    participation: Switch = setting(True, about="Whether exact prices must also cover what an edge pays out.")
+    plan_on: Annotated[Literal["current", "mean"] | Quantile, SectionOr(Quantile, Word("current", "mean"))] = setting(
+        "current", about="The fading that plans assume: as it is then, its mean, or `{quantile: 0.05}`."
+    )
+    replan: Annotated[Replan, Word(*get_args(Replan))] = setting(
+        "never",
+        about="Settle once; settle again each cloud interval; or start unsettled, with one proposal an interval.",
+    )
+    restarts: Annotated[int, Whole(0, 10_000)] = setting(
+        30, about="For `rule: search`: random partitions to start from."
+    )
     unit_price: Annotated[Each[float], OneEach.of(Number("positive"))] = setting(
         {"choice": [8, 9, 10, 11, 12, 13, 14, 15]}, about="rho, per edge: its pay for a unit of improvement."
     )
@@ -55,11 +82,12 @@ class CoalitionGame(Game):
         for name in self.PER_EDGE:
             yield from (mistake.under("game", name) for mistake in getattr(self, name).length_mistakes(edges, "edges"))
 
-    def decide(self, cells: Cells, edges: Streams, devices: Streams, fixed_rounds: Ints) -> Coalitions:
-        """`fixed_rounds` is zero for each edge whose rounds the game chooses."""
+    def conflicts(self) -> Iterable[Mistake]:
+        if self.rule == "search" and self.replan == "one-proposal":
+            yield Mistake(("replan",), "a search is not made of single proposals; use `each-interval`, or another rule")
+
+    def open(self, cells: Cells, edges: Streams, devices: Streams, fixed_rounds: Ints) -> "Market":
+        """Return the game with its first plan made. `fixed_rounds` is zero for each edge whose rounds it chooses."""
         from .market import Market  # numba is slow to import, and checking a scenario does not need it
 
-        market = Market(self, cells, edges, fixed_rounds)
-        market.start(devices)
-        converged = self.rule == "bandwidth-only" or market.settle(edges[:1].named("proposals").generator())
-        return market.outcome(converged)
+        return Market(self, cells, edges, devices, fixed_rounds)

@@ -1,122 +1,181 @@
-"""A coalition game in progress: its start, its sweeps of proposals, and its outcome."""
+"""A coalition game over time: its start, its sweeps of proposals, and a plan for each cloud interval."""
 
-import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...core.arrays import Ints, round_down
 from ...core.streams import Streams
-from . import switching
-from .model import MOST_EDGE_ROUNDS, Cells, Coalitions, Switch
-from .records import ALTRUISTIC, DEVICE, EDGE, OFFER, PARETO, SELFISH, TERMS, UNSERVED
+from . import search, switching
+from .board import Board
+from .model import Cells, Coalitions, Switch
+from .records import UNSERVED
 
 if TYPE_CHECKING:
     from .game import CoalitionGame
 
-_RULES = {"selfish": SELFISH, "pareto": PARETO}
-# Bandwidth needs rounds and rounds need bandwidth, so one of them must be guessed first.
-_FIRST_ROUNDS = 5
-_MOST_SWEEPS, _MOST_REDRAWS, _PROPOSALS_PER_CALL = 200, 100, 100_000
+_MOST_SWEEPS, _MOST_REDRAWS, _PROPOSALS_PER_CALL = 200, 100, 50_000
+# A search stops after this many candidates times edges, which takes a few seconds.
+_SEARCH_EFFORT = 20_000_000
 
 
 class Market:
-    def __init__(self, game: "CoalitionGame", cells: Cells, edge_streams: Streams, fixed_rounds: Ints) -> None:
-        self._game, self._cells = game, cells
-        self.efficiency = np.ascontiguousarray(cells.efficiency, np.float64)
-        count, edge_count = self.efficiency.shape
-        self._able = np.flatnonzero(
-            (cells.units_per_s > 0) & (cells.held_samples > 0) & (cells.overhead_s < cells.interval_s)
-        )
-        self.terms, self.devices, self.edges = np.zeros(1, TERMS), np.zeros(count, DEVICE), np.zeros(edge_count, EDGE)
-        self.menus = np.empty((edge_count, MOST_EDGE_ROUNDS), OFFER)
-        terms = {
-            "interval_s": cells.interval_s,
-            "model_mbit": cells.model_bits / 1e6,
-            "total_mhz": game.total_bandwidth_hz / 1e6,
-            "cloud_scale": game.cloud_scale / edge_count,
-            "least_overhead_s": cells.overhead_s.min(),
-            "rule": _RULES.get(game.rule, ALTRUISTIC),
-            "participation": True,
-        }
-        for name in TERMS.names or ():
-            self.terms[name] = terms[name] if name in terms else getattr(game, name)
-        self.devices["speed"], self.devices["overhead_s"] = cells.units_per_s, cells.overhead_s
-        self.devices["edge"] = UNSERVED
-        for name in game.PER_EDGE:
-            self.edges[name] = getattr(game, name).draw(edge_streams.named(name))
-        self.edges["unit_price"] *= game.improvement_scale
-        self.edges["fixed_rounds"] = fixed_rounds
-        self._switches: list[Switch] = []
-        self._proposals = 0
+    """A decision that can be revised: `first` is the first interval's plan, and `plan` the latest."""
 
-    def start(self, device_streams: Streams) -> None:
-        """Form the first partition. Devices that do not fit try their best channel, and are then left out."""
-        able, edge_of = self._able, self.devices["edge"]
-        if self._game.start == "random":
+    def __init__(self, game: "CoalitionGame", cells: Cells, edges: Streams, devices: Streams, fixed_rounds: Ints):
+        self._game, self.board = game, Board(game, cells, edges, fixed_rounds)
+        self._rng = edges[:1].named("proposals").generator()
+        self._proposals, self._cycled, self._effort = 0, False, 0
+        self._revisions: list[dict[str, Any]] = []
+        board = self.board
+        if game.start == "random":
+            starts = devices[board.able].named("start")
             for attempt in range(_MOST_REDRAWS):
-                edge_of[able] = device_streams[able].named("start").at(attempt).uniform() * len(self.edges)
-                if self._allocate():
-                    return
+                board.edge_of[board.able] = starts.at(attempt).uniform() * len(edges)
+                if board.allocate():
+                    break
         else:
-            edge_of[able] = np.argmax(self.efficiency[able] * self.edges["unit_price"], axis=1)
-        best_edge, attempt = np.argmax(self.efficiency, axis=1), 0
-        while not self._allocate():
-            served = np.flatnonzero(edge_of != UNSERVED)
-            slot_s = self._cells.interval_s / np.maximum(self.edges["fixed_rounds"], 1)[edge_of[served]]
-            ease = self.efficiency[served, edge_of[served]] * (slot_s - self._cells.overhead_s[served])
-            worst = served[np.argsort(ease, kind="stable")[: 1 + attempt // 16]]
-            edge_of[worst] = np.where(edge_of[worst] == best_edge[worst], UNSERVED, best_edge[worst])
-            attempt += 1
+            board.seat_at_best_offer(board.able)
+        board.make_feasible()
+        self._switches = [Switch(0, None, None, board.total_utility())]
+        self.first = self.plan = self._outcome(self._stable() if game.replan == "one-proposal" else self._settle())
 
-    def _allocate(self) -> bool:
-        for rounds in range(_FIRST_ROUNDS, 0, -1):
-            self.edges["rounds"] = np.where(self.edges["fixed_rounds"], self.edges["fixed_rounds"], rounds)
-            if switching.floors_mhz(self.terms, self.edges, self.devices, self.efficiency) < self.terms["total_mhz"][0]:
-                total = switching.allocate(self.terms, self.edges, self.menus)
-                if not math.isnan(total):
-                    self._switches = [Switch(0, None, None, total)]
-                    return True
-        return False
+    @property
+    def samples(self) -> Ints:
+        return self.first.samples
 
-    def settle(self, rng: np.random.Generator) -> bool:
+    def report(self) -> dict[str, Any]:
+        return self.first.report() | ({"rounds": self._revisions} if self._revisions else {})
+
+    def history(self) -> list[dict[str, Any]]:
+        return [switch._asdict() for switch in self._switches]
+
+    def revise(self, round_: int, cells: Cells) -> Coalitions:
+        """Return the plan for a later interval. The game goes on from the partition that it has."""
+        board, known = self.board, self.board.cells
+        self._revisions = self._revisions or [{"round": 1} | self.first.report()]
+        changed = any(not np.array_equal(value, getattr(known, name)) for name, value in vars(cells).items())
+        if changed:
+            board.see(cells)
+            board.seat_at_best_offer(board.able[board.edge_of[board.able] == UNSERVED])
+            board.make_feasible(board.edges["rounds"].copy())
+            self._switches.append(Switch(self._proposals, None, None, board.total_utility()))
+        if self._game.replan == "one-proposal":
+            switched = self._propose_one()
+            self.plan = self._outcome(self._stable() if switched or changed else self.plan.converged)
+        elif changed or not self.plan.converged:
+            self.plan = self._outcome(self._settle())
+        self._revisions.append({"round": round_} | self.plan.report())
+        return self.plan
+
+    def _all_proposals(self) -> Ints:
+        count = len(self.board.edges) * (self._game.rule != "bandwidth-only")
+        return (self.board.able[:, None] * count + np.arange(count)).ravel()
+
+    def _settle(self) -> bool:
+        converged = self._sweep_until_stable()
+        return self._search() if self._game.rule == "search" else converged
+
+    def _sweep_until_stable(self) -> bool:
         """Try every proposal in a random order, again and again. Return whether a whole sweep changed nothing."""
-        proposals = (self._able[:, None] * len(self.edges) + np.arange(len(self.edges))).ravel()
+        proposals, first, start = self._all_proposals(), len(self._switches), self.board.edge_of.copy()
         for _ in range(_MOST_SWEEPS):
             before = len(self._switches)
-            rng.shuffle(proposals)
-            for first in range(0, len(proposals), _PROPOSALS_PER_CALL):  # in parts, so that Ctrl-C is heard
-                self.propose(proposals[first : first + _PROPOSALS_PER_CALL])
+            self._rng.shuffle(proposals)
+            for at in range(0, len(proposals), _PROPOSALS_PER_CALL):  # in parts, so that Ctrl-C is heard
+                self._propose(proposals[at : at + _PROPOSALS_PER_CALL])
             if len(self._switches) == before:
-                return True
-        return False
+                break
+        self._cycled = _returns(start, self._switches[first - 1 :])
+        return len(self._switches) == before
 
-    def propose(self, proposals: Ints) -> None:
+    def _propose(self, proposals: Ints) -> None:
         totals = np.full(len(proposals), np.nan)
-        made = switching.propose(self.terms, self.edges, self.menus, self.devices, self.efficiency, proposals, totals)
+        made = switching.propose(*self.board.arrays, proposals, totals)
         numbers = self._proposals + np.cumsum(~np.isnan(totals))
         for j in np.flatnonzero(np.isfinite(totals)).tolist():
-            self._switches.append(
-                Switch(int(numbers[j]), *divmod(int(proposals[j]), len(self.edges)), float(totals[j]))
-            )
+            device, edge = divmod(int(proposals[j]), len(self.board.edges))
+            self._switches.append(Switch(int(numbers[j]), device, edge, float(totals[j])))
         self._proposals += made
 
-    def outcome(self, converged: bool) -> Coalitions:
-        edges, count = self.edges, len(self.devices)
-        results = np.zeros((3, max(count, len(edges))))
-        cloud_utility = switching.account(self.terms, edges, self.devices, self.efficiency, results)
-        data_units = np.maximum(results[0, :count], 0)  # a device on its edge's floor has none, give or take rounding
+    def _propose_one(self) -> bool:
+        proposals, before = self._all_proposals(), len(self._switches)
+        devices, edges = np.divmod(proposals, len(self.board.edges))
+        if len(real := proposals[self.board.edge_of[devices] != edges]):
+            self._propose(self._rng.choice(real, 1))
+        return len(self._switches) > before
+
+    def _stable(self) -> bool:
+        """Return whether every proposal would be refused, and leave the board as it is."""
+        saved, proposals = self.board.saved(), self._all_proposals()
+        totals = np.full(len(proposals), np.nan)
+        switching.propose(*self.board.arrays, proposals, totals)
+        self.board.restore(saved)
+        return not np.isfinite(totals).any()
+
+    def _search(self) -> bool:
+        """Climb from the present partition and from random ones. Keep the best that serves as many devices.
+
+        Devices would gain most from edges that aggregate once and sell nothing, so no more edges may go unpaid.
+        """
+        board, self._effort = self.board, 0
+        served = np.flatnonzero(board.edge_of != UNSERVED)
+        best, most, unpaid = board.saved(), board.total_utility(), search.unpaid(board.edges)
+        for restart in range(self._game.restarts + 1):
+            starts = (self._scatter(served) and search.unpaid(board.edges) <= unpaid for _ in range(_MOST_REDRAWS))
+            if restart and not any(starts):
+                break
+            self._climb()
+            if board.total_utility() > most + switching.LEAST_GAIN:
+                best, most = board.saved(), board.total_utility()
+                self._switches.append(Switch(self._proposals, None, None, most))
+            if self._effort >= _SEARCH_EFFORT:
+                break
+        board.restore(best)
+        return self._sweep_until_stable() if self._game.form == "repaired" else self._stable()
+
+    def _scatter(self, devices: Ints) -> bool:
+        self.board.edge_of[:] = UNSERVED
+        self.board.edge_of[devices] = self._rng.integers(len(self.board.edges), size=len(devices))
+        return self.board.allocate()
+
+    def _climb(self) -> None:
+        able, (count, edge_count), improved = self.board.able, self.board.efficiency.shape, True
+        pairs = len(able) * (edge_count + count)
+        while improved and pairs and self._effort < _SEARCH_EFFORT:
+            rows, columns = np.divmod(self._rng.choice(pairs, min(pairs, 20_000), replace=False), edge_count + count)
+            improved = search.explore(*self.board.arrays, np.column_stack([able[rows], columns]))
+            self._effort += len(rows) * edge_count
+
+    def _outcome(self, converged: bool) -> Coalitions:
+        edges, held = self.board.edges, self.board.cells.held_samples
+        data_units, device_utility, edge_utility, cloud_utility = self.board.accounts()
         return Coalitions(
-            edge_of=self.devices["edge"].copy(),
+            edge_of=self.board.edge_of.copy(),
             data_units=data_units,
-            samples=round_down(np.minimum(data_units * self._game.samples_per_unit, self._cells.held_samples)),
-            device_utility=results[1, :count],
+            samples=round_down(np.minimum(data_units * self._game.samples_per_unit, held)),
+            device_utility=device_utility,
             bandwidth_hz=edges["band_mhz"] * 1e6,
             edge_rounds=edges["rounds"] * (edges["members"] > 0),
             price=edges["price"].copy(),
-            edge_utility=results[2, : len(edges)],
+            edge_utility=edge_utility,
             cloud_utility=cloud_utility,
             converged=converged,
+            cycled=self._cycled,
             proposals=self._proposals,
-            switches=tuple(self._switches),
+            switches=sum(switch.device is not None for switch in self._switches),
         )
+
+
+def _returns(start: Ints, switches: list[Switch]) -> bool:
+    """Return whether the switches, after the first entry, ever come back to a partition with the same total."""
+    edge_of, key = start.tolist(), 0
+    seen = {(key, f"{switches[0].total_utility:.9g}")}
+    for _, device, edge, total in switches[1:]:
+        assert device is not None
+        key ^= hash((device, edge_of[device])) ^ hash((device, edge))
+        edge_of[device] = edge
+        if (key, f"{total:.9g}") in seen:
+            return True
+        seen.add((key, f"{total:.9g}"))
+    return False

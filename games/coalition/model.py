@@ -25,7 +25,7 @@ class Cells:
 
 
 class Switch(NamedTuple):
-    """An accepted proposal, and the devices' total utility after it. The start has no device."""
+    """An accepted proposal, and total utility after it. Where the partition was set anew, there is no device."""
 
     proposal: int
     device: int | None
@@ -35,7 +35,10 @@ class Switch(NamedTuple):
 
 @dataclass(frozen=True)
 class Coalitions:
-    """`edge_of` is -1 for a device that no edge can serve. An empty edge has no band, rounds, price or utility."""
+    """`edge_of` is -1 for a device that no edge can serve. An empty edge has no band, rounds, price or utility.
+
+    `converged` means that no device would switch. `cycled` means that the switches came back to an earlier state.
+    """
 
     edge_of: Ints
     data_units: Floats
@@ -47,22 +50,22 @@ class Coalitions:
     edge_utility: Floats
     cloud_utility: float
     converged: bool
+    cycled: bool
     proposals: int
-    switches: tuple[Switch, ...]
+    switches: int
 
     def report(self) -> dict[str, Any]:
         per_edge = ("bandwidth_hz", "edge_rounds", "price", "edge_utility")
         return {
             "total_utility": float(self.device_utility.sum()),
+            "total_edge_utility": float(self.edge_utility.sum()),
             "cloud_utility": self.cloud_utility,
             "converged": self.converged,
+            "cycled": self.cycled,
             "proposals": self.proposals,
-            "switches": len(self.switches) - 1,
+            "switches": self.switches,
             "unserved_devices": int((self.edge_of < 0).sum()),
             **{name: getattr(self, name).tolist() for name in per_edge},
             "edge_of": [edge if edge >= 0 else None for edge in self.edge_of.tolist()],
             **{name: getattr(self, name).tolist() for name in ("data_units", "samples", "device_utility")},
         }
-
-    def history(self) -> list[dict[str, Any]]:
-        return [switch._asdict() for switch in self.switches]

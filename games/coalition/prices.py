@@ -8,7 +8,8 @@ from math import inf, sqrt
 
 from ...core.arrays import Ints
 from ...core.compiled import inline, inner
-from .coalition import improvement, most_rounds, quality, revenue
+from .coalition import improvement, most_rounds, quality, revenue, round_cost
+from .model import MOST_EDGE_ROUNDS
 from .records import Record, Records
 
 
@@ -47,6 +48,25 @@ def list_offers(terms: Record, edge: Record, menu: Records) -> bool:
     return True
 
 
+@inner
+def list_printed_offers(terms: Record, edge: Record, menu: Records) -> bool:
+    """List the prices of eq. 31 as it is printed, where they and quality are positive. Edges are assumed to obey."""
+    most, edge.menu_size, cost = most_rounds(terms, edge), 0, round_cost(terms, edge)
+    if most < max(edge.fixed_rounds, 1):
+        return False
+    most = edge.fixed_rounds or most
+    for rounds in range(most, max(edge.fixed_rounds, 1) - 1, -1):
+        z = improvement(terms, edge, rounds)
+        slope = terms.loss_weight * (1 / z**2 - z / (rounds**2 * cost))
+        if slope <= 0:
+            break
+        if quality(terms, edge, rounds) > 0:
+            _add_offer(edge, menu, rounds, edge.unit_price / slope, quality(terms, edge, rounds))
+    if not edge.menu_size:
+        _add_offer(edge, menu, most, 0.0, quality(terms, edge, most))
+    return True
+
+
 @inline
 def cloud_benefit(terms: Record, total_quality: float) -> float:
     """Return H of eq. 22, which is taken as zero where its root would be imaginary."""
@@ -59,27 +79,33 @@ def _take(edge: Record, offer: Record) -> None:
 
 
 @inline
-def _best_offer(terms: Record, edge: Record, menu: Records, other_quality: float) -> tuple[int, float]:
-    best, most = 0, -inf
-    for k in range(edge.menu_size):
+def _best_offer(terms: Record, edge: Record, menu: Records, other_quality: float) -> int:
+    best, most, first, last = 0, -inf, 0, edge.menu_size
+    if terms.printed_prices:
+        first, last = max(edge.choice - 1, first), min(edge.choice + 2, last)
+    for k in range(first, last):
         gain = cloud_benefit(terms, other_quality + menu[k].quality) - menu[k].price * menu[k].quality
         if gain > most:
             best, most = k, gain
-    return best, most
+    return best
 
 
 @inline
 def _ascend(terms: Record, edges: Records, menus: Records, among: Ints, total_quality: float) -> None:
-    """Give one edge at a time its best offer, until none changes."""
-    for _ in range(100):  # each change gains, so this ends; the cap only guards against rounding
+    """Start from the lowest prices, and give one edge at a time its best offer, until none changes."""
+    for at in among:
+        if edges[at].members:
+            _take(edges[at], menus[at, 0])
+            total_quality += edges[at].quality
+    for _ in range(MOST_EDGE_ROUNDS):  # each change gains, so this ends; the cap only guards against rounding
         changed = False
         for at in among:
             edge = edges[at]
             if edge.members:
                 total_quality -= edge.quality
-                offer = menus[at, _best_offer(terms, edge, menus[at], total_quality)[0]]
-                changed |= offer.rounds != edge.rounds
-                _take(edge, offer)
+                choice = _best_offer(terms, edge, menus[at], total_quality)
+                changed, edge.choice = changed or choice != edge.choice, choice
+                _take(edge, menus[at, choice])
                 total_quality += edge.quality
         if not changed:
             break
@@ -113,20 +139,25 @@ def _enumerate(terms: Record, edges: Records, menus: Records, among: Ints, other
 def set_prices(terms: Record, edges: Records, menus: Records, among: Ints, most_combinations: int) -> bool:
     """Set the prices and rounds of some edges to the cloud's best. Return False if one has no round that fits.
 
-    Few combinations are all tried. Among many, the result is the best that no single change improves.
+    Few combinations are all tried. Among many, the result is the best that no single change improves. The
+    printed prices always follow Algorithm 3, which only steps to a neighbouring offer.
     """
     combinations = 1.0
     for at in among:
         edge = edges[at]
         edge.price, edge.quality, edge.choice, edge.menu_size = 0.0, 0.0, 0, 0  # an empty edge keeps its rounds
         if edge.members:
-            if not list_offers(terms, edge, menus[at]):
+            if not (
+                list_printed_offers(terms, edge, menus[at])
+                if terms.printed_prices
+                else list_offers(terms, edge, menus[at])
+            ):
                 return False
             combinations *= edge.menu_size
     other_quality = 0.0
     for at in range(len(edges)):
         other_quality += edges[at].quality
-    if combinations <= most_combinations:
+    if combinations <= most_combinations and not terms.printed_prices:
         _enumerate(terms, edges, menus, among, other_quality)
     else:
         _ascend(terms, edges, menus, among, other_quality)

@@ -16,14 +16,14 @@ def _record(floats: str, ints: str) -> np.dtype[np.void]:
 TERMS = _record(
     floats="interval_s model_mbit total_mhz least_overhead_s "
     "loss_weight base_quality cloud_weight cloud_scale cloud_offset",
-    ints="rule participation",
+    ints="rule participation printed_prices printed_switches gradient",
 )
 DEVICE = _record(floats="speed overhead_s", ints="edge")
 # An edge's offer (rho xi, x, alpha), its members as a few sums, and its decisions (B, K, chi) with the quality Q.
 EDGE = _record(
     floats="unit_price fixed_reward congestion "
     "speed speed_over_efficiency speed_times_overhead efficiency worst_efficiency worst_overhead_s "
-    "band_mhz price quality",
+    "band_mhz price quality wanted_mhz step_mhz",
     ints="members rounds fixed_rounds menu_size choice",
 )
 # One number of rounds that the cloud can buy from an edge.

@@ -1,21 +1,22 @@
 """Algorithm 1: devices propose to switch edges, and a rule accepts or refuses.
 
 A trial holds the two edges' rounds, shares their bands and all unused band between them, and prices them again. Only
-then is it judged, so that under the altruistic rule total utility rises with every switch.
+then is it judged, so that under the altruistic rule total utility rises with every switch. As printed, the two
+edges share only their own bands, and the switch is judged before they are priced again.
 """
 
 import numpy as np
 
 from ...core.arrays import Floats, Ints
 from ...core.compiled import entry, inline, inner
-from .bandwidth import water_fill
+from .bandwidth import divide
 from .coalition import count_in, data_units, floor_mhz, recount, revenue, utility, value
 from .prices import cloud_benefit, set_prices
 from .records import ALTRUISTIC, SELFISH, UNSERVED, Record, Records
 
 # A weak preference would let a lone device bounce between equal edges for ever.
 LEAST_GAIN = 1e-6
-_COMBINATIONS_AT_START, _COMBINATIONS_PER_TRIAL = 200_000, 100
+_COMBINATIONS_AT_START, COMBINATIONS_PER_TRIAL = 200_000, 100
 
 
 @inline
@@ -27,23 +28,45 @@ def total_value(terms: Record, edges: Records) -> float:
 
 
 @inner
-def try_switch(
-    terms: Record, trial: Records, menus: Records, devices: Records, efficiency: Floats, n: int, pair: Ints
-) -> bool:
-    """Move device n to `pair[0]`, from `pair[1]` if it has an edge. Return whether the result is feasible."""
-    device, free_mhz = devices[n], terms.total_mhz
-    device.edge = pair[0]
-    count_in(trial[pair[0]], device, efficiency[n, pair[0]], 1)
-    for at in pair[1:]:
-        slowest = terms.least_overhead_s < trial[at].worst_overhead_s <= device.overhead_s
-        if slowest or efficiency[n, at] <= trial[at].worst_efficiency:
-            recount(trial, at, devices, efficiency)
+def move(terms: Record, edges: Records, devices: Records, efficiency: Floats, n: int, target: int) -> None:
+    """Move device n to an edge, and update both edges' sums."""
+    device, source = devices[n], devices[n].edge
+    device.edge = target
+    count_in(edges[target], device, efficiency[n, target], 1)
+    if source != UNSERVED:
+        slowest = terms.least_overhead_s < edges[source].worst_overhead_s <= device.overhead_s
+        if slowest or efficiency[n, source] <= edges[source].worst_efficiency:
+            recount(edges, source, devices, efficiency)
         else:
-            count_in(trial[at], device, efficiency[n, at], -1)
+            count_in(edges[source], device, efficiency[n, source], -1)
+
+
+@inline
+def _accepted(
+    terms: Record,
+    edges: Records,
+    trial: Records,
+    menus: Records,
+    devices: Records,
+    efficiency: Floats,
+    n: int,
+    pair: Ints,
+) -> bool:
+    """Try moving device n to `pair[0]`, from `pair[1]` if it has an edge."""
+    move(terms, trial, devices, efficiency, n, pair[0])
+    budget_mhz = 0.0 if terms.printed_switches else terms.total_mhz
     for at in range(len(trial)):
-        if at != pair[0] and at != pair[-1]:
-            free_mhz -= trial[at].band_mhz
-    return water_fill(terms, trial, pair, free_mhz) and set_prices(terms, trial, menus, pair, _COMBINATIONS_PER_TRIAL)
+        if terms.printed_switches and (at == pair[0] or at == pair[-1]):
+            budget_mhz += trial[at].band_mhz
+        elif not terms.printed_switches and at != pair[0] and at != pair[-1]:
+            budget_mhz -= trial[at].band_mhz
+    if not divide(terms, trial, pair, budget_mhz):
+        return False
+    if terms.printed_switches and not _preferred(terms, edges, trial, devices, efficiency, n, pair):
+        return False
+    if not set_prices(terms, trial, menus, pair, COMBINATIONS_PER_TRIAL):
+        return False
+    return bool(terms.printed_switches) or _preferred(terms, edges, trial, devices, efficiency, n, pair)
 
 
 @inline
@@ -93,8 +116,7 @@ def propose(
         made += 1
         both[0], both[1], totals[j] = target, source, -np.inf
         pair = both[: 1 if source == UNSERVED else 2]
-        feasible = efficiency[n, target] > 0 and try_switch(terms, trial, menus, devices, efficiency, n, pair)
-        if feasible and _preferred(terms, edges, trial, devices, efficiency, n, pair):
+        if efficiency[n, target] > 0 and _accepted(terms, edges, trial, menus, devices, efficiency, n, pair):
             for at in pair:
                 recount(trial, at, devices, efficiency)  # afresh, so that rounding does not add up
                 edges[at] = trial[at]
@@ -120,7 +142,7 @@ def floors_mhz(all_terms: Records, edges: Records, devices: Records, efficiency:
 def allocate(all_terms: Records, edges: Records, menus: Records) -> float:
     """Divide the whole band and price every edge. Return the total utility, or NaN if that is not feasible."""
     terms, everyone = all_terms[0], np.arange(len(edges))
-    if water_fill(terms, edges, everyone, terms.total_mhz) and set_prices(
+    if divide(terms, edges, everyone, terms.total_mhz) and set_prices(
         terms, edges, menus, everyone, _COMBINATIONS_AT_START
     ):
         return total_value(terms, edges)

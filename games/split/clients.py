@@ -45,7 +45,9 @@ def equilibrium(cost: Floats, cap: Floats, reward: float) -> Equilibrium:
     points = np.sort(points[np.isfinite(points)])
 
     def passed(x: float) -> bool:
-        return bool(np.minimum(np.maximum(_wanted(x, relative), 0), cap).sum() <= x)
+        # The margin matters where one client's data costs nothing. Its share is then 1 over a whole range of totals,
+        # of which the least is the limit of small costs.
+        return bool(np.minimum(np.maximum(_wanted(x, relative), 0), cap).sum() <= x * (1 + 1e-14))
 
     at = bisect_left(points, True, key=passed)
     low = float(points[at - 1]) if at else 0.0

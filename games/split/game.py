@@ -1,22 +1,28 @@
 """The split game's settings, and its Stackelberg equilibrium."""
 
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Annotated, Any, ClassVar, Literal
+from dataclasses import replace
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 
-from ...core.arrays import Floats, Ints, round_down
 from ...core.batching import Batching
 from ...core.errors import Mistake, refusal
 from ...core.params import Params, SectionOr, setting
 from ...core.readers import NotNegative, Number, Positive, Quantity, Whole, Word
 from ...core.units import Kind
 from ..base import GAMES, Game
-from .costs import PAPER_CUTS, Clients, Load, energy_line
+from .contract import Contract, Trial
+from .costs import PAPER_CUTS, Clients, EnergyLine, Load, energy_line
+from .dynamics import deviation_gains
+from .limits import Limits, Simulate
 from .owner import Owner, best_reward
 
 _CUT = Whole(1, 1000)
+Budget = Annotated[float, Quantity(Kind.ENERGY, "positive")]
+# Which end of the range each benchmark pays, and whether it takes the deep cut.
+_BENCHMARKS = {"benchmark-1": (0, False), "benchmark-2": (1, False), "benchmark-3": (0, True), "benchmark-4": (1, True)}
 
 
 class _Range(Params):
@@ -36,40 +42,6 @@ class Rewards(_Range):
 class Cuts(_Range):
     min: Annotated[int, _CUT] = setting(about="The shallowest cut.")
     max: Annotated[int, _CUT] = setting(about="The deepest cut.")
-
-
-@dataclass(frozen=True)
-class Contract:
-    """The owner's offer at one cut, and the clients' answer. `energy_j` is eq. 10, also for clients that give none."""
-
-    cut: int
-    reward: float
-    owner_utility: float
-    contributed: Floats
-    payment: Floats
-    energy_j: Floats
-    client_utility_j: Floats
-    considered: tuple["Contract", ...] = ()
-
-    @property
-    def samples(self) -> Ints:
-        return round_down(self.contributed)
-
-    def report(self) -> dict[str, Any]:
-        return self._offer() | {
-            "contributed_samples": self.contributed.tolist(),
-            "samples": self.samples.tolist(),
-            "payment": self.payment.tolist(),
-            "energy_j": self.energy_j.tolist(),
-            "client_utility": self.client_utility_j.tolist(),
-        }
-
-    def history(self) -> list[dict[str, Any]]:
-        return [contract._offer() for contract in self.considered]
-
-    def _offer(self) -> dict[str, Any]:
-        total = float(self.contributed.sum())
-        return {"reward": self.reward, "cut": self.cut, "owner_utility": self.owner_utility, "total_samples": total}
 
 
 @GAMES.register
@@ -94,36 +66,87 @@ class SplitGame(Game):
         "counted", about="`counted` from the model or `workload`, or the `paper`'s regressions."
     )
 
+    solver: Annotated[Literal["roots", "cvxpy"], Word("roots", "cvxpy")] = setting(
+        "roots", about="How the owner's reward is found: by root-finding, or by the paper's Algorithm 1."
+    )
+    policy: Annotated[str, Word("optimal", *_BENCHMARKS)] = setting(
+        "optimal",
+        about="The paper's benchmarks pay the least (1, 3) or the greatest reward (2, 4), "
+        "at the optimal cut (1, 2) or at `benchmark_cut` (3, 4).",
+    )
+    benchmark_cut: Annotated[int, _CUT] = setting(8, about="The cut of benchmarks 3 and 4.")
+    privacy_floor: Annotated[int, _CUT] | None = setting(None, about="The shallowest cut that clients accept.")
+    deadline_s: Annotated[float, Quantity(Kind.TIME, "positive")] | None = setting(
+        None, about="The longest that the simulated run may take."
+    )
+    energy_budget_j: Budget | None = setting(None, about="The most that the simulated devices may use together.")
+    client_energy_budget_j: Budget | None = setting(None, about="The most that any one of them may use.")
+
+    @property
+    def rewards(self) -> tuple[float, float]:
+        return (self.reward.min, self.reward.max) if isinstance(self.reward, Rewards) else (self.reward, self.reward)
+
+    @property
+    def limits(self) -> Trial | None:
+        given = self.deadline_s, self.energy_budget_j, self.client_energy_budget_j
+        return Trial(*(most or math.inf for most in given)) if any(given) else None
+
     def conflicts(self) -> Iterable[Mistake]:
         if self.costs == "paper" and max(self.cuts(()), default=1) not in PAPER_CUTS:
-            yield Mistake(
-                ("cut",), f"the paper's network has cuts {PAPER_CUTS[0]} to {PAPER_CUTS[-1]}; stay within them"
-            )
+            yield Mistake(("cut",), f"the paper's network has cuts 1 to {PAPER_CUTS[-1]}; stay within them")
+        if self.limits and self.policy != "optimal":
+            yield Mistake(("policy",), "a benchmark has no choice left to meet a deadline or a budget; use `optimal`")
 
     def cuts(self, known: Sequence[int]) -> Sequence[int]:
-        if self.cut is None:
-            return PAPER_CUTS[2:] if self.costs == "paper" else known
-        return [self.cut] if isinstance(self.cut, int) else range(self.cut.min, self.cut.max + 1)
+        """Return the cuts that the owner may choose, given those whose costs are known."""
+        if _BENCHMARKS.get(self.policy, (0, False))[1]:
+            known = [self.benchmark_cut]
+        elif self.cut is not None:
+            known = [self.cut] if isinstance(self.cut, int) else range(self.cut.min, self.cut.max + 1)
+        elif self.costs == "paper":
+            known = PAPER_CUTS[2:]
+        return [cut for cut in known if cut >= (self.privacy_floor or 1)]
 
-    def decide(self, clients: Clients, loads: Sequence[Load], rounds: int, batching: Batching) -> Contract:
-        """Return the best contract; in a tie, the one with the shallowest cut."""
-        contracts = tuple(self.contract(clients, load, rounds, batching) for load in loads)
+    def decide(
+        self, clients: Clients, loads: Sequence[Load], rounds: int, batching: Batching, simulate: Simulate | None = None
+    ) -> Contract:
+        """Return the best contract; in a tie, the one with the shallowest cut. Limits need `simulate`."""
+        lines = {load.cut: (load, energy_line(clients, load, rounds, batching)) for load in loads}
+
+        def offer(cut: int, low: float, high: float) -> Contract:
+            return self._contract(clients, *lines[cut], low, high)
+
+        contracts = tuple(offer(cut, *self.rewards) for cut in lines)
+        if self.limits:
+            assert simulate
+            return Limits(self.limits, offer, simulate).best(contracts, self.rewards[0])
         best = max(contracts, key=lambda contract: contract.owner_utility)
+        if self.policy in _BENCHMARKS:
+            reward = self.rewards[_BENCHMARKS[self.policy][0]]
+            best = offer(best.cut, reward, reward)
         return replace(best, considered=contracts)
 
-    def contract(self, clients: Clients, load: Load, rounds: int, batching: Batching) -> Contract:
-        line = energy_line(clients, load, rounds, batching)
+    def _contract(self, clients: Clients, load: Load, line: EnergyLine, low: float, high: float) -> Contract:
         playing = line.able & (clients.samples > 0)
         if playing.sum() < 2:
             raise refusal(("devices",), "the game needs two or more clients with samples, a speed and working links")
-        cost, cap = (line.per_sample_j / clients.reward_value_j)[playing], clients.samples[playing]
-        owner = Owner(self.data_weight, self.required_samples)
-        bounds = (self.reward.min, self.reward.max) if isinstance(self.reward, Rewards) else (self.reward, self.reward)
-        point = best_reward(owner, cost, cap, *bounds)
+        value_j, cap = clients.reward_value_j[playing], clients.samples[playing]
+        cost, owner, peak = line.per_sample_j[playing] / value_j, Owner(self.data_weight, self.required_samples), None
+        if self.solver == "cvxpy":
+            from .convex import convex_peak as peak
+        point = best_reward(owner, cost, cap, low, high, peak)
         contributed = np.zeros(len(playing))
         contributed[playing] = point.contributions(cost, cap)
         payment = point.reward * contributed / point.total
         energy_j = line.per_sample_j * contributed + line.fixed_j
-        utility_j = clients.reward_value_j * payment - energy_j + self.baseline_utility_j
-        owner_utility = owner.gain(point.total, point.reward) + self.offload_weight * load.offloaded
-        return Contract(load.cut, point.reward, owner_utility, contributed, payment, energy_j, utility_j)
+        return Contract(
+            cut=load.cut,
+            reward=point.reward,
+            owner_utility=owner.gain(point.total, point.reward) + self.offload_weight * load.offloaded,
+            contributed=contributed,
+            payment=payment,
+            energy_j=energy_j,
+            client_utility_j=clients.reward_value_j * payment - energy_j + self.baseline_utility_j,
+            deviation_gain_j=float((value_j * deviation_gains(cost, cap, point.reward, contributed[playing])).max()),
+            best_welfare_j=float(point.reward * value_j.max() + (self.baseline_utility_j - line.fixed_j).sum()),
+        )

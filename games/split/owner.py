@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ...core.arrays import Floats
@@ -19,11 +20,16 @@ class Owner:
         return self.data_weight * math.log1p(total / self.required_samples) - reward
 
 
-def best_reward(owner: Owner, cost: Floats, cap: Floats, low: float, high: float) -> Equilibrium:
+Peak = Callable[[Owner, Equilibrium, Equilibrium], float]
+
+
+def best_reward(
+    owner: Owner, cost: Floats, cap: Floats, low: float, high: float, peak: Peak | None = None
+) -> Equilibrium:
     """Return the equilibrium at the best reward from `low` to `high`.
 
     The gain is concave within a regime, but a client that enters late can give it a second peak. So ranges are halved
-    until each lies in one regime, where a root gives its peak, or cannot beat the best reward so far.
+    until each lies in one regime, where `peak` (by default a root) finds its top, or cannot beat the best so far.
     """
 
     def at(reward: float) -> Equilibrium:
@@ -43,7 +49,7 @@ def best_reward(owner: Owner, cost: Floats, cap: Floats, low: float, high: float
     while ranges and -ranges[0][0] >= gain(best):
         _, _, left, right = heapq.heappop(ranges)
         if (left.interior, left.capped) == (right.interior, right.capped):
-            point = at(_peak(owner, left, right))
+            point = at((peak or _peak)(owner, left, right))
         else:
             point = at(math.sqrt(left.reward * right.reward))
             queue(left, point)

@@ -1,0 +1,42 @@
+"""Tables with rows over time for several devices, such as positions or hours online."""
+
+import numpy as np
+
+from ..core.arrays import Floats, Ints
+from ..core.readers import NAME
+from ..core.tables import Table
+
+_DEVICE_HEADERS = ("device", "id", "device_id", "user", "vehicle", "node", "client")
+
+
+def device_numbers(table: Table) -> Ints:
+    """Number the rows' devices from 0: in rising order if all labels are numbers, else in order of appearance."""
+    column = table.find(*_DEVICE_HEADERS)
+    labels = column.values(NAME) if column else ("",) * len(table.rows)
+    distinct = list(dict.fromkeys(labels))
+    if all(label.isascii() and label.isdigit() for label in distinct):
+        distinct.sort(key=int)
+    number_of = {label: number for number, label in enumerate(distinct)}
+    return np.array([number_of[label] for label in labels], np.int64)
+
+
+class Log:
+    """Times in rising order for each device, which can be searched for many devices at once."""
+
+    def __init__(self, devices: Ints, times_s: Floats) -> None:
+        self.order = np.lexsort((times_s, devices))
+        self.times_s = times_s[self.order]
+        self._keys = devices[self.order] + 1j * self.times_s  # complex numbers sort by their real part first
+        self.count = int(devices.max()) + 1
+        self._bounds = np.searchsorted(devices[self.order], np.arange(self.count + 1))
+
+    def around(self, devices: Ints, time_s: float) -> tuple[Ints, Ints, Ints]:
+        """Return each device's first row, its first row after the time, and the row past its last."""
+        devices = devices % self.count  # one device's log serves a whole group
+        after = np.searchsorted(self._keys, devices + 1j * time_s, side="right")
+        return self._bounds[devices], after, self._bounds[devices + 1]
+
+    def misfit(self, count: int) -> str | None:
+        if self.count in (1, count):
+            return None
+        return f"has {self.count:,} devices, and the group has {count:,}; make `count` agree"

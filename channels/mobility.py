@@ -1,0 +1,126 @@
+"""Where devices are over time."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from ..core.arrays import Floats, time_for
+from ..core.errors import Mistake
+from ..core.geography import Points, table_points
+from ..core.inputs import Input, InputFile
+from ..core.params import Params, setting
+from ..core.readers import Name, Quantity, Seconds, mistakes_in
+from ..core.registry import Registry
+from ..core.streams import Streams
+from ..core.tables import read_table
+from ..core.units import Kind
+from ..core.values import Each, OneEach
+from .logs import Log, device_numbers
+from .traces import TIME_HEADERS
+
+Mover = Callable[[float], Floats]  # from a time, which never goes back, to every device's position
+
+
+class Ground(NamedTuple):
+    area_m: tuple[float, float] | None
+    origin: tuple[float, float] | None
+
+
+class Mobility(Params):
+    kind: str = ""
+
+    @abstractmethod
+    def start(self, positions_m: Floats, ground: Ground, streams: Streams) -> Mover:
+        """Set off from the group's own positions, which are NaN if it has none and there is no area."""
+
+    def misfits(self, count: int, ground: Ground) -> Iterable[str]:
+        """Yield the reasons why this cannot move a group of this size on this ground."""
+        return ()
+
+
+MOBILITIES = Registry[Mobility](Mobility)
+
+
+@MOBILITIES.register
+class RandomWaypoint(Mobility):
+    """Each device heads straight for a random point in the area, pauses, and picks the next."""
+
+    kind: str = "random-waypoint"
+    velocity: Annotated[Each[float], OneEach.of(Quantity(Kind.VELOCITY, most=1e4))] = setting(
+        about="Such as `50 km/h`. A distribution is drawn afresh for each leg."
+    )
+    pause_s: Seconds = setting("0 s", about="The wait at each point.")
+
+    def misfits(self, count: int, ground: Ground) -> Iterable[str]:
+        if not ground.area_m or max(ground.area_m) < 1:
+            yield "moves within `network.area`; add one, at least 1 m wide"
+        yield from (f"`velocity` {mistake.message}" for mistake in self.velocity.length_mistakes(count, "devices"))
+
+    def start(self, positions_m: Floats, ground: Ground, streams: Streams) -> Mover:
+        assert ground.area_m
+        source_m, target_m, area_m = positions_m.copy(), positions_m.copy(), np.array(ground.area_m)
+        left_s, arrives_s, legs = np.zeros(len(streams)), np.full(len(streams), -self.pause_s), np.zeros(len(streams))
+
+        def at(time_s: float) -> Floats:
+            while (due := np.flatnonzero(arrives_s + self.pause_s <= time_s)).size:
+                draws = streams.at(legs)
+                source_m[due], target_m[due] = target_m[due], draws[due, None].at([0, 1]).uniform() * area_m
+                distance_m = np.hypot(*(target_m[due] - source_m[due]).T)
+                left_s[due] = arrives_s[due] + self.pause_s
+                arrives_s[due] = left_s[due] + time_for(distance_m, self.velocity.draw(draws.named("velocity"))[due])
+                legs[due] += 1
+            share = np.minimum(time_for(time_s - left_s, arrives_s - left_s), 1)
+            return np.asarray(source_m + (target_m - source_m) * share[:, None])
+
+        return at
+
+
+@MOBILITIES.register
+class PositionTrace(Mobility):
+    """Straight lines between logged positions. A device stands still before its first row and after its last."""
+
+    kind: str = "trace"
+    file: Annotated[InputFile, Input()] = setting(
+        about="A CSV file with `device`, `time`, and `x` and `y` or `latitude` and `longitude`."
+    )
+    time_unit: Name | None = setting(None, about="The time's unit, where the file gives none.")
+
+    def conflicts(self) -> Iterable[Mistake]:
+        try:
+            _read(self.file, self.time_unit)
+        except ValueError as error:
+            yield from (mistake.under("file") for mistake in mistakes_in(error))
+
+    @property
+    def points(self) -> Points:
+        return _read(self.file, self.time_unit)[1]
+
+    def misfits(self, count: int, ground: Ground) -> Iterable[str]:
+        log, points = _read(self.file, self.time_unit)
+        yield from filter(None, [log.misfit(count)])
+        if points.in_degrees and not ground.origin:
+            yield "is in degrees; add `network.origin: [LATITUDE, LONGITUDE]`, the place where x and y are 0"
+
+    def start(self, positions_m: Floats, ground: Ground, streams: Streams) -> Mover:
+        log, points = _read(self.file, self.time_unit)
+        logged_m, devices = points.metres(ground.origin)[log.order], np.arange(len(streams))
+
+        def at(time_s: float) -> Floats:
+            first, after, end = log.around(devices, time_s)
+            before, after = np.maximum(after - 1, first), np.minimum(after, end - 1)
+            span_s = log.times_s[after] - log.times_s[before]
+            share = (time_s - log.times_s[before]) / np.where(span_s > 0, span_s, np.inf)
+            return np.asarray(logged_m[before] + (logged_m[after] - logged_m[before]) * share[:, None])
+
+        return at
+
+
+@lru_cache(maxsize=8)
+def _read(file: InputFile, time_unit: str | None) -> tuple[Log, Points]:
+    table = read_table(file, *TIME_HEADERS)
+    if not (points := table_points(table)):
+        raise ValueError(f"{table.file} has no positions; add columns `x` and `y`, or `latitude` and `longitude`")
+    return Log(device_numbers(table), table.column(*TIME_HEADERS).floats(Quantity(Kind.TIME), time_unit)), points

@@ -1,0 +1,101 @@
+"""How a round's participants are given bands, radiated powers and clocks."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..core.arrays import Floats, time_for
+from ..core.errors import refusal
+from ..core.params import Params
+from ..core.registry import Registry
+
+if TYPE_CHECKING:
+    from .view import View
+
+
+class Allocation(NamedTuple):
+    """One entry for each participant. What is left out is an equal share of the band, or the scenario's value."""
+
+    band_hz: Floats | None = None
+    radio_power_w: Floats | None = None
+    clock_hz: Floats | None = None
+
+
+class Allocator(Params):
+    kind: str = ""
+
+    @abstractmethod
+    def allocate(self, view: "View") -> Allocation: ...
+
+    def allocated(self, view: "View") -> Allocation:
+        """Return what `allocate` does, once it is seen to be possible."""
+        key, checked = ("protocol", "allocate"), {}
+        for name, values in self.allocate(view)._asdict().items():
+            if values is not None:
+                checked[name] = values = np.asarray(values, np.float64) + np.zeros(
+                    len(view) if np.ndim(values) == 0 else 1
+                )
+                if values.shape != (len(view),) or not np.all((values >= 0) & (values < 1e40)):
+                    raise refusal(
+                        key, f"`{name}` must hold one finite number, not below zero, for each of {len(view)} devices"
+                    )
+        if "clock_hz" in checked and not np.all(view.clock_hz > 0):
+            raise refusal(key, "sets clocks, which need every `speed` above zero and in Hz, or with `flop_per_cycle`")
+        if "band_hz" in checked:
+            on_air = ~np.isnan(view.gains)
+            if on_air.any() and view.radio.sharing != "frequency":
+                raise refusal(key, "sets bands, which needs `radio.sharing: frequency`")
+            used_hz = np.bincount(view.cells, checked["band_hz"] * on_air)[view.cells]
+            if np.any(used_hz > view.cell_band_hz * (1 + 1e-9)):
+                raise refusal(key, f"gives out more band than a cell has, in round {view.round}")
+        return Allocation(**checked)
+
+
+ALLOCATORS = Registry[Allocator](Allocator)
+
+
+@ALLOCATORS.register
+class Equal(Allocator):
+    """Every participant in a cell gets the same band."""
+
+    kind: str = "equal"
+
+    def allocate(self, view: "View") -> Allocation:
+        return Allocation()
+
+
+@ALLOCATORS.register
+class FinishTogether(Allocator):
+    """Bands with which a cell's uploads end at the same time, which is the earliest that all can, on the gains now."""
+
+    kind: str = "finish-together"
+
+    def allocate(self, view: "View") -> Allocation:
+        band_hz = np.zeros(len(view))
+        at = np.flatnonzero(view.radio_bits > 0)
+        if not len(at):
+            return Allocation()
+        radio, bits, received_w = view.radio, view.radio_bits[at], (view.radio_power_w * view.gains)[at]
+        ready_s, (_, cell) = (
+            (view.compute_s + view.other_s(together=True))[at],
+            np.unique(view.cells[at], return_inverse=True),
+        )
+        whole_hz, equal_hz = np.zeros(cell.max() + 1), view.cell_band_hz[at] / np.bincount(cell)[cell]
+        whole_hz[cell] = view.cell_band_hz[at]
+        # Equal shares bound the time. Those that never finish on one are left without a band.
+        equal_s = ready_s + time_for(bits, radio.rate_bps(received_w, equal_hz))
+        able, early_s, late_s = np.isfinite(equal_s), np.zeros(len(whole_hz)), np.zeros(len(whole_hz))
+        np.maximum.at(late_s, cell[able], equal_s[able] * (1 + 1e-9))
+
+        def needs_hz(ends_s: Floats) -> Floats:
+            rate_bps = time_for(bits, np.maximum(ends_s[cell] - np.where(able, ready_s, 0), 0))
+            return np.where(able, radio.band_for_hz(np.minimum(rate_bps, 1e100), received_w), 0)
+
+        for _ in range(50):
+            middle_s = (early_s + late_s) / 2
+            fits = np.bincount(cell, needs_hz(middle_s)) <= whole_hz
+            early_s, late_s = np.where(fits, early_s, middle_s), np.where(fits, middle_s, late_s)
+        needed_hz = needs_hz(late_s)
+        band_hz[at] = np.where((np.bincount(cell, needed_hz) <= whole_hz)[cell], needed_hz, equal_hz)
+        return Allocation(band_hz)

@@ -1,0 +1,178 @@
+"""Asynchronous aggregation: FedAsync (Xie, Koyejo and Gupta, 2019) and FedBuff (Nguyen et al., 2022)."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+
+import numpy as np
+
+from ...core.arrays import Ints
+from ...core.errors import StuckError
+from ...core.params import Params, setting
+from ...core.readers import Count, NotNegative, Number, Whole, Word
+from ...core.registry import Registry
+from ...core.schedule import Version
+from ...games.base import Decision
+from .base import PROTOCOLS, Protocol
+
+if TYPE_CHECKING:
+    from ..federation import Federation
+    from ..simulation import Process
+
+# The run gives up after this many turns in a row, and ten more for each device, that bring no update.
+_FRUITLESS_TURNS = 20_000
+
+
+class Staleness(Params):
+    kind: str = ""
+
+    @abstractmethod
+    def weight(self, staleness: int) -> float:
+        """Return how much an update counts, from 0 to 1, when this many aggregations came after its download began."""
+
+
+STALENESS = Registry[Staleness](Staleness, default="polynomial")
+
+
+@STALENESS.register
+class Polynomial(Staleness):
+    """(1 + s)^-exponent."""
+
+    kind: str = "polynomial"
+    exponent: NotNegative = setting(0.5, about="How fast the weight falls.")
+
+    def weight(self, staleness: int) -> float:
+        return float((1 + staleness) ** -self.exponent)
+
+
+@STALENESS.register
+class Hinge(Staleness):
+    """1 up to a staleness of `after`, then 1 / (1 + slope (s - after))."""
+
+    kind: str = "hinge"
+    after: NotNegative = setting(4, about="The staleness that costs nothing.")
+    slope: NotNegative = setting(10, about="How fast the weight then falls.")
+
+    def weight(self, staleness: int) -> float:
+        return 1 / (1 + self.slope * max(staleness - self.after, 0))
+
+
+@STALENESS.register
+class Constant(Staleness):
+    """Stale updates count in full."""
+
+    kind: str = "constant"
+
+    def weight(self, staleness: int) -> float:
+        return 1.0
+
+
+@PROTOCOLS.register
+class Asynchronous(Protocol):
+    """A device starts again as soon as its upload ends. A round is one aggregation, of a buffer of updates."""
+
+    kind: str = "async"
+    buffer: Count = setting(1, about="The updates in each aggregation.")
+    variant: Annotated[Literal["fedasync", "fedbuff"], Word("fedasync", "fedbuff")] | None = setting(
+        None,
+        about="`fedasync` moves the model towards the devices' models, and `fedbuff` adds their changes to it. "
+        "Default: `fedasync` with a buffer of 1.",
+    )
+    mixing: Annotated[float, Number("positive", most=100)] | None = setting(
+        None, about="The server's step. Default: 0.6 for `fedasync`, 1 for `fedbuff`."
+    )
+    staleness: Annotated[Staleness, STALENESS] = setting("polynomial", about="How much less a stale update counts.")
+    max_staleness: Annotated[int, Whole()] | None = setting(None, about="Staler updates are thrown away.")
+
+    def play(self, federation: "Federation", decision: Decision | None) -> "Process[None]":
+        return _Server(self, federation).play()
+
+
+class _Update(NamedTuple):
+    device: Ints
+    start: Version
+    start_round: int
+
+
+class _Server:
+    """With `select`, `count` devices work at a time, and the selector fills each place that falls free."""
+
+    def __init__(self, protocol: Asynchronous, federation: "Federation") -> None:
+        self._protocol, self._federation, self._sim = protocol, federation, federation.sim
+        self._node = federation.system.topology.index[protocol.server]
+        self._turn = federation.local_turn(self._node)
+        self._adds_changes = protocol.variant == "fedbuff" if protocol.variant else protocol.buffer > 1
+        self._mixing = protocol.mixing or (1.0 if self._adds_changes else 0.6)
+        self._rounds, self._ended = federation.rounds(protocol.rounds), federation.sim.event()
+        self._buffer: list[_Update] = []
+        self._busy, self._fruitless = np.zeros(federation.fleet.count, bool), 0
+
+    def play(self) -> "Process[None]":
+        federation, holders, select = self._federation, self._turn.holders, self._protocol.select
+        next(self._rounds)
+        if not len(holders):
+            raise StuckError("The run cannot finish: no device has any `samples`, so no update ever comes.")
+        federation.allocate(self._turn, holders)
+        places = [None] * min(select.count, len(holders)) if select else holders[:, None]
+        yield self._ended | self._sim.all_of([self._sim.process(self._work(device)) for device in places])
+        if not self._ended.triggered:
+            federation.give_up(holders)
+
+    def _work(self, own: Ints | None) -> "Process[None]":
+        """Keep one place filled, by its own device or by whoever is chosen, until nobody can ever fill it."""
+        federation, holders = self._federation, self._turn.holders
+        while not self._ended.triggered:
+            device = holders[~self._busy[holders]] if own is None else own
+            if not federation.presence.always:
+                present, change_s = federation.presence.status(device)
+                if not present.any():
+                    if change_s.min(initial=np.inf) == np.inf:
+                        return
+                    yield self._sim.alarm(float(change_s.min()))
+                    continue
+                device = device[present]
+            if own is None and not len(device := federation.choose(self._turn, device, 1)):
+                return
+            update, self._busy[device] = _Update(device, federation.model, federation.round), True
+            cohort = yield from federation.run(self._turn, device)
+            self._busy[device] = False
+            if not self._ended.triggered:
+                self._receive(update, arrived=bool(len(cohort.done)))
+
+    def _receive(self, update: _Update, arrived: bool) -> None:
+        federation, most = self._federation, self._protocol.max_staleness
+        if arrived and most is not None and federation.round - update.start_round > most:
+            federation.discard(update.device, 1)
+        elif arrived:
+            federation.keep(update.device)
+            self._buffer.append(update)
+            self._fruitless = 0
+            if len(self._buffer) == self._protocol.buffer:
+                self._aggregate()
+        elif (fruitless := self._fruitless + 1) < _FRUITLESS_TURNS + 10 * len(self._busy):
+            self._fruitless = fruitless
+        else:
+            keys = "`failure_probability` and `availability`"
+            raise StuckError(
+                f"The run cannot finish: {fruitless:,} turns in a row have failed; see the devices' {keys}."
+            )
+
+    def _aggregate(self) -> None:
+        federation, updates, self._buffer = self._federation, self._buffer, []
+        stalenesses = [federation.round - update.start_round for update in updates]
+        samples = [int(self._turn.samples[update.device[0]]) for update in updates]
+        shares = {federation.model: 1.0}
+        for update, staleness, count in zip(updates, stalenesses, samples, strict=True):
+            share = self._mixing * self._protocol.staleness.weight(staleness) * count / sum(samples)
+            shares[federation.train(update.start, self._turn, update.device)] = share
+            base = update.start if self._adds_changes else federation.model
+            shares[base] = shares.get(base, 0.0) - share
+        devices = updates[0].device if len(updates) == 1 else np.unique([update.device[0] for update in updates])
+        if len(devices) < len(updates):  # one device twice: its samples count once, as far as they are the same
+            repeats = np.bincount([update.device[0] for update in updates])[devices]
+            samples = np.minimum(repeats * self._turn.samples[devices], federation.fleet.samples[devices]).tolist()
+        federation.join(devices)
+        federation.note_aggregation(self._node, len(updates), 0, sum(samples))
+        model = federation.blend(list(shares), list(shares.values()))
+        federation.end_round(model, devices[:0], staleness=sum(stalenesses) / len(updates))
+        if next(self._rounds, None) is None:
+            self._ended.succeed()

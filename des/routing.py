@@ -1,0 +1,105 @@
+"""Lays paths onto the kernel: links become resources, and paths become routes."""
+
+from collections import Counter
+from collections.abc import Iterator
+from math import inf
+
+import numpy as np
+
+from ..core.arrays import Floats, Ints, groups
+from .kernel.engine import Engine
+from .kernel.pools import Way
+from .kernel.state import NONE
+from .topology import Path, Topology
+
+# Devices with equal caps get a route of their own, or they would all change sides one by one at every event.
+_CROWD, _MOST_CROWDS = 16, 4
+# What tells routes apart: their hops, their common cap, whether they are a multicast, and whether a link is down.
+_RouteKey = tuple[tuple[int, ...], float, bool, bool]
+
+
+class Router:
+    def __init__(self, engine: Engine, topology: Topology) -> None:
+        self._engine, self._topology = engine, topology
+        self.down: frozenset[int] = frozenset()
+        self._paths: dict[tuple[int, int], Path] = {}
+        self._resources: dict[int, int] = {}
+        self._routes: dict[_RouteKey, int] = {}
+
+    def set_down(self, links: frozenset[int]) -> None:
+        """Route around these links from now on. Ways that are already laid must be laid again."""
+        self.down, self._paths = links, {}
+
+    def lay(
+        self,
+        way: Way,
+        actors: Ints,
+        sources: Ints,
+        targets: Ints,
+        latency_s: Floats | float = 0.0,
+        *,
+        reverse: bool = False,
+        multicast: bool = False,
+        active_share: float = 1.0,
+    ) -> None:
+        """Put each actor on the path between its nodes. `active_share` of them are expected to send at once."""
+        way.set(actors, delay_s=latency_s)
+        laid = [(actors[at], path.reversed() if reverse else path) for at, path in self._distinct(sources, targets)]
+        for members, path in laid:
+            lanes = way.lanes.entries[members - way.first_actor]
+            way.set(members, route=self._route(path, inf, multicast), delay_s=lanes["delay_s"] + path.latency_s)
+            if len(members) >= _CROWD and self._topology.narrowest_bps(path) < inf:
+                steady_bps = np.where(lanes["trace"] == NONE, lanes["cap"], inf)
+                for cap_bps in _crowded(steady_bps):
+                    way.set(members[steady_bps == cap_bps], route=self._route(path, cap_bps, multicast))
+        if self._topology.network.tcp:
+            senders: Counter[int] = Counter()
+            for members, path in laid:
+                senders.update(dict.fromkeys(path.hops, 1 if multicast else len(members)))
+            for members, path in laid:
+                fair_bps = (
+                    self._topology.mean_rates_bps[h // 2] / max(senders[h] * active_share, 1) for h in path.hops
+                )
+                way.set(members, tcp_bps=max(min(fair_bps, default=inf), 1e-300))
+
+    def hop_bits(self) -> Floats:
+        """Return the bits that each direction of each link has carried."""
+        bits, carried = np.zeros(2 * len(self._topology.rates)), self._engine.carried
+        for (hops, *_), route in self._routes.items():
+            bits[list(hops)] += carried[route]
+        return bits
+
+    def hops_of(self, route: int) -> tuple[int, ...]:
+        return next((key[0] for key, known in self._routes.items() if known == route), ())
+
+    def _distinct(self, sources: Ints, targets: Ints) -> Iterator[tuple[Ints, Path]]:
+        for target, pairs in groups(targets):
+            by_source = list(groups(sources[pairs]))
+            new = [source for source, _ in by_source if (source, target) not in self._paths]
+            self._paths |= {
+                (s, target): p for s, p in zip(new, self._topology.paths(new, target, self.down), strict=True)
+            }
+            for source, at in by_source:
+                yield pairs[at], self._paths[source, target]
+
+    def _route(self, path: Path, limit: float, multicast: bool) -> int:
+        key = path.hops, limit, multicast, any(hop // 2 in self.down for hop in path.hops)
+        if key not in self._routes:
+            shared = [self._resource(hop) for hop in path.hops if self._topology.rates[hop // 2] != inf]
+            blocked = [self._engine.add_resource(0.0, self._name(hop)) for hop in path.hops if hop // 2 in self.down]
+            self._routes[key] = self._engine.add_route(blocked or shared, limit, multicast=multicast)
+        return self._routes[key]
+
+    def _resource(self, hop: int) -> int:
+        if hop not in self._resources:
+            self._resources[hop] = self._engine.add_resource(self._topology.rates[hop // 2], self._name(hop))
+        return self._resources[hop]
+
+    def _name(self, hop: int) -> str:
+        return "link {} to {}".format(*self._topology.ends(hop))
+
+
+def _crowded(caps: Floats) -> list[float]:
+    values, counts = np.unique(caps[(caps > 0) & (caps < inf)], return_counts=True)
+    values, counts = values[counts >= _CROWD], counts[counts >= _CROWD]
+    return [float(value) for value in values[np.argsort(-counts, kind="stable")[:_MOST_CROWDS]]]

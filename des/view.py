@@ -1,0 +1,145 @@
+"""What selectors and allocators see."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..channels.radio import Radio
+from ..core.arrays import Floats, Ints, time_for
+from ..core.errors import refusal
+from ..core.schedule import Trainer
+from ..core.streams import Streams
+from ..core.units import Kind
+
+if TYPE_CHECKING:
+    from .federation import Federation
+    from .turns import Turn
+
+
+class View:
+    """Some devices as they are now. Every array has one entry for each of `devices`, and is worked out on use."""
+
+    def __init__(self, federation: "Federation", turn: "Turn", devices: Ints) -> None:
+        self._federation, self._fleet, self._turn = federation, federation.fleet, turn
+        self.devices, self.round, self.time_s = devices, federation.round, float(federation.sim.now)
+
+    def __len__(self) -> int:
+        return len(self.devices)
+
+    def only(self, positions: Ints) -> "View":
+        """Return the view of some of these devices."""
+        return View(self._federation, self._turn, self.devices[positions])
+
+    @property
+    def streams(self) -> Streams:
+        """A random stream for each device, new with each choice that the run makes."""
+        return self._fleet.streams[self.devices].named("selection").at(self._federation.choices)
+
+    @property
+    def samples(self) -> Ints:
+        return self._turn.samples[self.devices]
+
+    @property
+    def cells(self) -> Ints:
+        """The index of the node that each is attached to."""
+        return self._federation.places.nodes[self.devices]
+
+    @property
+    def radio(self) -> Radio:
+        return self._federation.system.radio
+
+    @cached_property
+    def gains(self) -> Floats:
+        """The uplink's power gain now, fading included; NaN without a radio uplink."""
+        gains, on_air = np.full(len(self), np.nan), self._fleet.uplink.radio[self.devices]
+        if on_air.any():
+            block = self.radio.block_at(self.round, self.time_s)
+            gains[on_air] = self._federation.places.gains(self.devices[on_air], self.cells[on_air], block)
+        return gains
+
+    @property
+    def cell_band_hz(self) -> Floats:
+        """The whole uplink band of each one's cell."""
+        return self._federation.places.bands_hz[self.cells]
+
+    @property
+    def radio_power_w(self) -> Floats:
+        """The radiated power that the scenario gives."""
+        return self._fleet.radio_power_w[self.devices]
+
+    @property
+    def clock_hz(self) -> Floats:
+        """The clock that the scenario gives; NaN for a speed in FLOP/s without `flop_per_cycle`."""
+        return self._fleet.speed(Kind.CYCLES)[self.devices]
+
+    @property
+    def uplink_bps(self) -> Floats:
+        """The uplink's rate with the cell to itself, or a trace's mean."""
+        wired_bps, on_air = self._fleet.uplink.mean_bps[self.devices], self._fleet.uplink.radio[self.devices]
+        if not on_air.any():
+            return wired_bps
+        return np.where(on_air, self.radio.rate_bps(self.radio_power_w * self.gains, self.cell_band_hz), wired_bps)
+
+    @property
+    def battery_j(self) -> Floats:
+        """The energy left; infinite without a battery."""
+        spent_j = self._federation.sim.engine.read_energy(self.devices)[0]
+        return np.asarray(np.maximum(self._fleet.battery_j[self.devices] - spent_j, 0))
+
+    @property
+    def compute_s(self) -> Floats:
+        """The time that a round's training takes at the scenario's clock."""
+        return self._turn.estimate.compute_s[self.devices]
+
+    @property
+    def radio_bits(self) -> Floats:
+        """The bits that a round sends over the radio uplink."""
+        return self._turn.estimate.radio_up_bits[self.devices]
+
+    def other_s(self, together: bool = False) -> Floats:
+        """Return a round's time apart from compute and the radio uplink, with a cell's downlink alone or shared."""
+        estimate, devices = self._turn.estimate, self.devices
+        seconds = estimate.other_s[devices]
+        if (at := np.flatnonzero(estimate.radio_down_bits[devices])).size:
+            federation, cells = self._federation, self.cells[at]
+            sharers = np.bincount(cells)[cells] if together and self.radio.downlink == "unicast" else 1
+            band_hz, power_w = federation.system.topology.downlinks[cells].T / sharers
+            gains, links = federation.places.links(devices[at], cells)
+            gains = self.radio.faded(
+                gains, links.named("downlink"), np.array(self.radio.block_at(self.round, self.time_s))
+            )
+            seconds[at] += time_for(
+                estimate.radio_down_bits[devices[at]], self.radio.rate_bps(power_w * gains, band_hz)
+            )
+        return seconds
+
+    @property
+    def expected_s(self) -> Floats:
+        """The time that a round would take with the network to itself."""
+        return self.compute_s + self.other_s() + time_for(self.radio_bits, self.uplink_bps)
+
+    @property
+    def last_round(self) -> Ints:
+        """When each was last chosen, counted in choices; 0 for never."""
+        return self._federation.ledger.last_chosen[self.devices]
+
+    @property
+    def last_duration_s(self) -> Floats:
+        """How long its latest turn took, up to its end or its being cut off; NaN before the first."""
+        return self._federation.ledger.last_duration_s[self.devices]
+
+    @property
+    def last_loss(self) -> Floats:
+        """The mean loss of its latest training; NaN before the first."""
+        return self._trainer.last_losses(self.devices)
+
+    def losses(self) -> Floats:
+        """Return the global model's loss on each one's data. This takes no simulated time."""
+        return self._trainer.losses(self._federation.model, self.devices)
+
+    @property
+    def _trainer(self) -> Trainer:
+        if not self._federation.trainer:
+            raise refusal(("learning",), "the protocol's policy reads the loss; add `learning`, and let it train")
+        return self._federation.trainer

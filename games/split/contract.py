@@ -1,0 +1,71 @@
+"""The outcome of the split game."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ...core.arrays import Bools, Floats, Ints, round_down
+
+
+class Trial(NamedTuple):
+    """What a contract came to on the simulated timeline."""
+
+    duration_s: float
+    energy_j: float
+    most_client_energy_j: float
+
+
+@dataclass(frozen=True)
+class Contract:
+    """The owner's offer at one cut, and the clients' answer. `energy_j` is eq. 10, also for clients that give none.
+
+    `deviation_gain_j` is the most that any client would gain by changing its contribution. `best_welfare_j` is the
+    supremum of the clients' summed utility, as the keenest one alone gives next to nothing and takes the whole reward.
+    """
+
+    cut: int
+    reward: float
+    owner_utility: float
+    contributed: Floats
+    payment: Floats
+    energy_j: Floats
+    client_utility_j: Floats
+    deviation_gain_j: float
+    best_welfare_j: float
+    trial: Trial | None = None
+    considered: tuple["Contract", ...] = ()
+
+    @property
+    def samples(self) -> Ints:
+        return round_down(self.contributed)
+
+    @property
+    def loses(self) -> Bools:
+        """Whether each client would be better off outside. The paper's game does not let it leave."""
+        return (self.client_utility_j < 0) & (self.contributed > 0)
+
+    @property
+    def price_of_anarchy(self) -> float | None:
+        """Eq. 31; None where the clients' summed utility is not positive, as the ratio then means nothing."""
+        welfare_j = float(self.client_utility_j.sum())
+        return self.best_welfare_j / welfare_j if welfare_j > 0 else None
+
+    def report(self) -> dict[str, Any]:
+        return self._offer() | {
+            "price_of_anarchy": self.price_of_anarchy,
+            "deviation_gain_j": self.deviation_gain_j,
+            "losing_clients": int(self.loses.sum()),
+            "contributed_samples": self.contributed.tolist(),
+            "samples": self.samples.tolist(),
+            "payment": self.payment.tolist(),
+            "energy_j": self.energy_j.tolist(),
+            "client_utility": self.client_utility_j.tolist(),
+            "loses": self.loses.tolist(),
+        }
+
+    def history(self) -> list[dict[str, Any]]:
+        return [contract._offer() for contract in self.considered]
+
+    def _offer(self) -> dict[str, Any]:
+        checked = {f"checked_{name}": value for name, value in self.trial._asdict().items()} if self.trial else {}
+        offer = {"reward": self.reward, "cut": self.cut, "owner_utility": self.owner_utility}
+        return offer | {"total_samples": float(self.contributed.sum())} | checked
