@@ -89,7 +89,8 @@ class _Urban(PathLoss):
         blocked_db = intercept + slope * log_m + per_ghz * log_ghz - per_m * (self.device_height_m - 1.5)
         near = np.minimum(18 / ground_m, 1)
         chance = {"clear": 1.0, "blocked": 0.0}.get(self.sight, near + np.exp(-ground_m / self.SIGHT_M) * (1 - near))
-        return np.where(links.named("sight").uniform() < chance, clear_db, np.maximum(clear_db, blocked_db))
+        in_sight = links.named("sight").uniform() < chance
+        return np.asarray(np.where(in_sight, clear_db, np.maximum(clear_db, blocked_db)))
 
 
 @PATH_LOSSES.register

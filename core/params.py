@@ -170,7 +170,7 @@ class Section(Reader):
     def __init__(self, section: type[Params]) -> None:
         self.section = section
 
-    def read(self, raw: Any, context: Context) -> Params:
+    def read(self, raw: Any, context: Context) -> Any:
         return self.section.read(raw, context)
 
     def write(self, value: Params) -> dict[str, Any]:

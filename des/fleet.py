@@ -82,7 +82,7 @@ class Fleet:
         """Return each device's draw in a state, at `pace` times its own clock and radiating `radiated_w`."""
         steady_w, following = self._power_terms[state]
         driver = pace**3 if state is State.COMPUTE else self.radio_power_w if radiated_w is None else radiated_w
-        return steady_w + following * driver
+        return np.asarray(steady_w + following * driver)
 
     @cached_property
     def _power_terms(self) -> Floats:

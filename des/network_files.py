@@ -93,7 +93,7 @@ class GraphSource(_PartsSource):
     def _links(
         self, edges: list[tuple[str, str, Any]], spots: Mapping[str, Points]
     ) -> list[tuple[str, str, float, float]]:
-        links, no_rate, no_place = [], [], {}
+        links, no_rate, no_place = [], [], dict[str, None]()
         for a, b, data in edges:
             given = _Attributes(data, f"link {quoted(a)} to {quoted(b)}")
             rate_bps = given.read(("linkspeedraw",), _RATE, "bit/s")
@@ -180,17 +180,17 @@ def _parse_graph(file: InputFile) -> "nx.Graph[Any]":
         if file.suffix == ".gml":  # the Topology Zoo repeats links and labels without declaring a multigraph
             text = re.sub(r"^\s*multigraph\s+\d+", "", file.text, flags=re.MULTILINE)
             text = re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", text, count=1)
-            return nx.parse_gml(text.encode("ascii", "xmlcharrefreplace").decode(), label=None)  # type: ignore[no-any-return]
+            return nx.parse_gml(text.encode("ascii", "xmlcharrefreplace").decode(), label="id")
         if file.suffix == ".json":
             data = json.loads(file.text)
-            return nx.node_link_graph(data, edges="links" if "links" in data else "edges")  # type: ignore[no-any-return]
-        return nx.parse_graphml(file.text)  # type: ignore[no-any-return]
+            return nx.node_link_graph(data, edges="links" if "links" in data else "edges")
+        return nx.parse_graphml(file.text)
     except Exception as error:  # the parsers raise whatever they trip over
         raise ValueError(printable(f"cannot read {file.path.name} ({error!r:.200}); export it again")) from None
 
 
 class _GraphReader(Section):
-    def read(self, raw: Any, context: Context) -> Params:
+    def read(self, raw: Any, context: Context) -> Any:
         return super().read(raw if isinstance(raw, dict) else {"file": raw}, context)
 
     def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:

@@ -43,7 +43,7 @@ class Presence:
         return devices if self.always else devices[self.status(devices)[0]]
 
     def empty(self, devices: Ints) -> Bools:
-        return np.isfinite(self._sim.engine.read_energy(devices)[2])
+        return np.asarray(self._sim.engine.read_energy(devices)[2] < np.inf)
 
     def arm(self, devices: Ints, expected_s: Callable[[Ints], Floats]) -> None:
         """Set when devices that are about to start will fail: on going offline, or by chance on the way."""

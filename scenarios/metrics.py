@@ -4,25 +4,47 @@ from ..core.units import Kind
 
 _UNITS = {"s": Kind.TIME, "j": Kind.ENERGY, "bits": Kind.SIZE, "bps": Kind.RATE, "hz": Kind.FREQUENCY}
 _UNITS |= {"w": Kind.POWER, "m": Kind.DISTANCE}
-_JOULES = "energy_j compute_j transmit_j receive_j idle_j"
+_JOULES = "energy_j compute_j transmit_j receive_j idle_j tail_j wasted_s wasted_j"
+_UPDATES = "updates late_updates failed_updates unused_updates"
 _SCORES = "accuracy test_loss train_loss"
 
 OF_TARGET = ["target_reached", "rounds_to_target", "time_to_target_s", "energy_to_target_j"]
 OF_TRAINING = [*_SCORES.split(), *OF_TARGET]
 OF_GAMES = {
-    "coalition": ["total_utility", "cloud_utility", "converged", "proposals", "switches", "unserved_devices"],
-    "split-stackelberg": ["reward", "cut", "owner_utility", "total_samples"],
+    "coalition": [
+        "total_utility",
+        "total_edge_utility",
+        "cloud_utility",
+        "converged",
+        "cycled",
+        "proposals",
+        "switches",
+        "unserved_devices",
+    ],
+    "split-stackelberg": [
+        "reward",
+        "cut",
+        "owner_utility",
+        "total_samples",
+        "price_of_anarchy",
+        "deviation_gain_j",
+        "losing_clients",
+        "checked_duration_s",
+        "checked_energy_j",
+        "checked_most_client_energy_j",
+    ],
 }
 METRICS = {
     "run": [
-        *f"duration_s rounds devices {_JOULES} server_energy_j transfers updates late_updates".split(),
+        *f"duration_s rounds devices {_JOULES} server_energy_j transfers {_UPDATES}".split(),
+        *("battery_used", "empty_batteries", "ended_early", "staleness", "handovers"),
         *OF_TRAINING,
         *(name for names in OF_GAMES.values() for name in names),
     ],
-    "round": f"end_s round_s participants updates late_updates samples energy_j {_SCORES}".split(),
+    "round": f"end_s round_s participants {_UPDATES} samples energy_j {_SCORES} staleness total_utility".split(),
     "device": (
         f"held_samples compute_s transmit_s receive_s idle_s {_JOULES} sent_bits received_bits rounds_joined "
-        "late_updates"
+        "late_updates failed_updates handovers battery_used empty_at_s x_m y_m"
     ).split(),
 }
 

@@ -58,13 +58,13 @@ def explore(
         total = _reallocated(terms, trial, menus, everyone, source, target)
         if total > best + LEAST_GAIN and unpaid(trial) <= unpaid(edges):
             best, improved = total, True
-            for at in everyone:
+            for at in range(len(edges)):
                 recount(trial, at, devices, efficiency)
                 edges[at] = trial[at]
         else:
             devices[n].edge = source
             if other >= 0:
                 devices[other].edge = target
-            for at in everyone:
+            for at in range(len(edges)):
                 trial[at] = edges[at]
     return improved

@@ -17,7 +17,7 @@ from .contract import Contract, Trial
 from .costs import PAPER_CUTS, Clients, EnergyLine, Load, energy_line
 from .dynamics import deviation_gains
 from .limits import Limits, Simulate
-from .owner import Owner, best_reward
+from .owner import Owner, Peak, best_reward
 
 _CUT = Whole(1, 1000)
 Budget = Annotated[float, Quantity(Kind.ENERGY, "positive")]
@@ -131,9 +131,12 @@ class SplitGame(Game):
         if playing.sum() < 2:
             raise refusal(("devices",), "the game needs two or more clients with samples, a speed and working links")
         value_j, cap = clients.reward_value_j[playing], clients.samples[playing]
-        cost, owner, peak = line.per_sample_j[playing] / value_j, Owner(self.data_weight, self.required_samples), None
+        cost, owner = line.per_sample_j[playing] / value_j, Owner(self.data_weight, self.required_samples)
+        peak: Peak | None = None
         if self.solver == "cvxpy":
-            from .convex import convex_peak as peak
+            from .convex import convex_peak
+
+            peak = convex_peak
         point = best_reward(owner, cost, cap, low, high, peak)
         contributed = np.zeros(len(playing))
         contributed[playing] = point.contributions(cost, cap)
