@@ -3,15 +3,12 @@
 import io
 import os
 import sys
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ..core.errors import FedtempoError, ScenarioError
-
-if TYPE_CHECKING:
-    from ..scenarios.schema import Scenario
+from . import files, reading, running, sweeping
 
 app = typer.Typer(
     help="Simulate federated learning on a network: time, joules and accuracy from one scenario file.",
@@ -22,109 +19,20 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Source = Annotated[str, typer.Argument(metavar="SCENARIO", help="A YAML file, or a name from `fedtempo list`.")]
-Seed = Annotated[int | None, typer.Option(metavar="N", help="Use this seed in place of the scenario's.")]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in protocol.rounds=20. May be repeated."),
-]
-AllowCode = Annotated[bool, typer.Option("--allow-code", help="Let the scenario run the Python code that it names.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 _MOST_MISTAKES = 100
 
-
-def _load(source: str, seed: int | None, settings: list[str] | None, allow_code: bool) -> "Scenario":
-    from ..scenarios.loader import load
-    from ..scenarios.overrides import parse_settings
-
-    return load(
-        source, [*parse_settings(settings or ()), *([] if seed is None else [("seed", seed)])], allow_code=allow_code
-    )
-
-
-@app.command()
-def run(
-    scenario: Source,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: a new numbered folder in runs/.")] = None,
-    seed: Seed = None,
-    settings: Settings = None,
-    no_learning: Annotated[bool, typer.Option("--no-learning", help="Time and energy only: train nothing.")] = False,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the results already in --out.")] = False,
-    allow_code: AllowCode = False,
-    json: Json = False,
-) -> None:
-    """Run a scenario and save its results."""
-    from ..reports.terminal import run_summary
-    from ..studies import folder, result, runs
-    from .console import progress_bar, show
-
-    loaded = _load(scenario, seed, settings, allow_code)
-    if out:
-        folder.check_free(out, overwrite)
-    with progress_bar(loaded.name) as progress:
-        finished = runs.run(loaded, learning=not no_learning, progress=progress)
-        saved = finished.save(out or folder.fresh_folder(loaded.name), overwrite=overwrite)
-    if json:
-        sys.stdout.write(result.as_json(finished.summary))
-    else:
-        show(run_summary(finished), "")
-    print(f"Results are in {saved}", file=sys.stderr if json else sys.stdout)
-
-
-@app.command()
-def solve(
-    scenario: Source, seed: Seed = None, settings: Settings = None, allow_code: AllowCode = False, json: Json = False
-) -> None:
-    """Print the decisions of a scenario's game, without running it."""
-    from ..reports.terminal import decisions_summary
-    from ..studies import result, runs
-    from .console import progress_bar, show
-
-    loaded = _load(scenario, seed, settings, allow_code)
-    with progress_bar(loaded.name):
-        decisions = runs.solve(loaded)
-    if json:
-        sys.stdout.write(result.as_json(decisions))
-    else:
-        show(decisions_summary(decisions, loaded))
-
-
-@app.command()
-def validate(scenario: Source, seed: Seed = None, settings: Settings = None, allow_code: AllowCode = False) -> None:
-    """List every mistake in a scenario."""
-    _load(scenario, seed, settings, allow_code)
-    print(f"{scenario} is valid.")
-
-
-@app.command("list")
-def list_bundled() -> None:
-    """List the bundled scenarios."""
-    from ..scenarios import library
-
-    known = library.bundled()
-    for name, path in known.items():
-        print(f"{name:{max(map(len, known))}}  {library.headline(path)}")
-
-
-@app.command()
-def new(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="The new file, with or without .yaml.")],
-    source: Annotated[str, typer.Option("--from", metavar="SCENARIO", help="What to start from.")] = "fedavg-campus",
-) -> None:
-    """Start a scenario file from a commented example."""
-    from ..scenarios import library
-
-    path = library.copy(name, source)
-    print(f"Wrote {path}. Edit it, then: fedtempo run {path}")
-
-
-@app.command()
-def schema() -> None:
-    """Print the JSON Schema of scenario files, for editors."""
-    from ..scenarios.schema import json_schema
-    from ..studies.result import as_json
-
-    sys.stdout.write(as_json(json_schema()))
+app.command()(running.run)
+app.command()(running.solve)
+app.command()(files.validate)
+app.command()(sweeping.sweep)
+app.command()(sweeping.seek)
+app.command()(reading.explain)
+app.command()(reading.report)
+app.command()(reading.plot)
+app.command()(reading.trace)
+app.command("list")(files.list_bundled)
+app.command()(files.new)
+app.command()(files.schema)
 
 
 def _version(asked: bool) -> None:

@@ -8,10 +8,10 @@ from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
 
-def show(*parts: RenderableType) -> None:
-    console = Console(highlight=False)
+def show(*parts: RenderableType, stderr: bool = False) -> None:
+    console = Console(highlight=False, stderr=stderr)
     if not console.is_terminal:
-        console.width = 120
+        console.width = 400  # for a file or a pipe, lines stay whole
     for part in parts:
         console.print(part)
 

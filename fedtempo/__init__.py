@@ -15,11 +15,17 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 
 if TYPE_CHECKING:
     from .core.errors import FedtempoError, ScenarioError, StuckError
+    from .reports.curves import plot
+    from .reports.figures import save_figure
+    from .reports.report import report
+    from .reports.trace import trace
     from .scenarios.loader import load
     from .scenarios.schema import Scenario
     from .studies.result import Result
     from .studies.runs import run, solve
+    from .studies.saved import explain, read
     from .studies.sweeps.result import Sweep
+    from .studies.sweeps.seek import seek
     from .studies.sweeps.sweep import sweep
 
 __all__ = [
@@ -29,10 +35,17 @@ __all__ = [
     "ScenarioError",
     "StuckError",
     "Sweep",
+    "explain",
     "load",
+    "plot",
+    "read",
+    "report",
     "run",
+    "save_figure",
+    "seek",
     "solve",
     "sweep",
+    "trace",
 ]
 
 # Imported on first use, so that `fedtempo --help` is instant.
@@ -42,11 +55,18 @@ _HOMES = {
     "Scenario": "scenarios.schema",
     "ScenarioError": "core.errors",
     "StuckError": "core.errors",
-    "load": "scenarios.loader",
-    "run": "studies.runs",
-    "solve": "studies.runs",
     "Sweep": "studies.sweeps.result",
+    "explain": "studies.saved",
+    "load": "scenarios.loader",
+    "plot": "reports.curves",
+    "read": "studies.saved",
+    "report": "reports.report",
+    "run": "studies.runs",
+    "save_figure": "reports.figures",
+    "seek": "studies.sweeps.seek",
+    "solve": "studies.runs",
     "sweep": "studies.sweeps.sweep",
+    "trace": "reports.trace",
 }
 
 

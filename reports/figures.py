@@ -28,7 +28,7 @@ THEME: dict[str, Any] = {
     "view": {"stroke": None, "continuousWidth": 420, "continuousHeight": 260},
     "axis": _TEXT | {"gridColor": RULE, "domainColor": MUTED, "tickColor": MUTED, "titlePadding": 8, "labelLimit": 260},
     "axisQuantitative": {"tickCount": 6},
-    "legend": _TEXT | {"labelLimit": 320, "titleLimit": 320},
+    "legend": _TEXT | {"labelLimit": 320, "titleLimit": 320, "symbolOpacity": 1},
     "header": _TEXT,
     "title": {"fontSize": 13, "anchor": "start", "color": INK, "subtitleColor": MUTED, "offset": 10},
     "range": {"category": COLOURS},
@@ -87,3 +87,6 @@ def save(chart: alt.TopLevelMixin, path: str | PathLike[str], *, overwrite: bool
         else:
             file.write(vl_convert.vegalite_to_png(json.dumps(spec), scale=3, ppi=72, allowed_base_urls=[]))
     return path
+
+
+save_figure = save  # its name in `fedtempo`, where `save` alone would say too little

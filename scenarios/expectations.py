@@ -9,6 +9,7 @@ from pydantic import GetJsonSchemaHandler
 
 from ..core.errors import Mistake, closest, quoted, suggest
 from ..core.params import Params, knowable, setting
+from ..core.plugins import is_reference
 from ..core.readers import Context, JsonSchema, Name, Number, Reader, Word
 from ..core.units import Kind, Measure, approximately, parse, spell
 from .metrics import METRICS, OF_GAMES, OF_TARGET, OF_TRAINING, kind_of
@@ -125,8 +126,9 @@ def expectation_conflicts(scenario: "Scenario") -> Iterable[Mistake]:
 def _check_metric(scenario: "Scenario", expectation: Expectation) -> Iterable[Mistake]:
     metric, scope, name = expectation.metric, expectation.scope, quoted(expectation.metric)
     game = next((kind for kind, names in OF_GAMES.items() if metric in names), None)
-    if scope == "run" and scenario.game and scenario.game.kind not in OF_GAMES and metric not in OF_TRAINING:
-        return  # a user's game reports names of its own
+    own = scenario.game if scope == "run" else scenario.protocol if scope == "round" else None
+    if own and is_reference(own.kind) and metric not in OF_TRAINING:
+        return  # a user's game or protocol reports names of its own
     if metric not in METRICS[scope]:
         known = [other for names in METRICS.values() for other in names]
         problem = f"is not reported per {scope}" if metric in known else "is not known"

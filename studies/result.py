@@ -4,8 +4,8 @@ import json
 import math
 import platform
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from importlib.metadata import version
 from os import PathLike
@@ -19,29 +19,21 @@ from ..scenarios.expectations import expectation_conflicts
 from ..scenarios.schema import FORMAT, Scenario
 from . import tables
 from .folder import filling
+from .recorded import Recorded
 from .verdicts import Verdict, judge
 
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
+    import pyarrow as pa
 
     from ..des.timeline import Timeline
 
 _LIBRARIES = ("numpy", "numba", "simpy", "networkx", "torch")
 
 
-def _frame(name: str, about: str) -> "cached_property[pd.DataFrame]":
-    def table(result: "Result") -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.DataFrame(result.columns(name))
-
-    table.__doc__ = about
-    return cached_property(table)
-
-
 @dataclass(repr=False)
-class Result:
+class Result(Recorded):
     """`scenario` is resolved: it holds the counted costs, and runs again to the same tables."""
 
     scenario: Scenario
@@ -51,13 +43,6 @@ class Result:
     timeline: "Timeline"
     wall_s: float
     judged: tuple[Verdict, ...] = ()
-
-    rounds = _frame("rounds", "One row a round.")
-    devices = _frame("devices", "One row a device, in file order.")
-    aggregations = _frame("aggregations", "One row an aggregation, at an edge or at the server.")
-    links = _frame("links", "One row for each direction of each link.")
-    servers = _frame("servers", "One row for each node with a speed or a power.")
-    traffic = _frame("traffic", "One row for each background flow, in file order.")
 
     @staticmethod
     def of(
@@ -94,14 +79,32 @@ class Result:
             dict(self.learned.scores) if self.learned and table == "rounds" else {}
         )
 
-    @cached_property
-    def events(self) -> "pd.DataFrame | None":
-        """One row a step; None with `record: totals`."""
-        import pyarrow as pa
+    def table(self, name: str) -> "pd.DataFrame":
+        import pandas as pd
 
+        return pd.DataFrame(self.columns(name))
+
+    def log(self) -> "Iterator[pa.Table] | None":
         from .events import event_parts
 
-        return None if self.timeline.steps is None else pa.concat_tables(event_parts(self.timeline)).to_pandas()
+        return None if self.timeline.steps is None else event_parts(self.timeline)
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        return self.scenario.plain()
+
+    @property
+    def protocol(self) -> dict[str, Any]:
+        return self.scenario.protocol.plain() if self.scenario.protocol else {}
+
+    @cached_property
+    def verdicts(self) -> tuple[Verdict, ...]:
+        if all(verdict.met for verdict in self.judged):
+            return self.judged
+        from .blame import blamed
+
+        pairs = zip(self.scenario.expect or (), self.judged, strict=True)
+        return tuple(verdict if verdict.met else blamed(self, expectation, verdict) for expectation, verdict in pairs)
 
     def graph(self) -> "nx.Graph[str]":
         """Return the whole network, devices included."""
@@ -119,6 +122,9 @@ class Result:
         }
         if self.decisions:
             texts["decisions.json"] = lambda: as_json(self.decisions)
+        if self.verdicts:
+            verdicts = [asdict(verdict) for verdict in self.verdicts]
+            texts["expectations.json"] = lambda: as_json({"format": FORMAT, "expectations": verdicts})
         with filling(Path(folder), overwrite) as scratch:
             for name, text in texts.items():
                 (scratch / name).write_text(text(), "utf-8")
@@ -129,10 +135,6 @@ class Result:
             if self.timeline.steps is not None:
                 write_events(self.timeline, scratch / "events.parquet")
         return Path(folder)
-
-    def __repr__(self) -> str:
-        shown = (name for name in ("name", "seed", "duration_s", "energy_j", "accuracy") if name in self.summary)
-        return f"Result({', '.join(f'{name}={self.summary[name]!r}' for name in shown)})"
 
 
 def _target(learned: Learned, timeline: "Timeline") -> dict[str, Any]:

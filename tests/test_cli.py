@@ -2,33 +2,14 @@
 
 import json
 import os
-import sys
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 
 import fedtempo
-from fedtempo.cli.app import main
 from fedtempo.learning import extra
 
-
-class Ran(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-
-@pytest.fixture
-def cli(tmp_path, monkeypatch, capsys):
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["fedtempo", *arguments])
-        with pytest.raises(SystemExit) as caught:
-            main()
-        return Ran(caught.value.code, *capsys.readouterr())
-
-    monkeypatch.chdir(tmp_path)
-    return call
+pytest_plugins = ["commands"]
 
 
 def test_runs_go_to_fresh_numbered_folders(cli):

@@ -1,16 +1,20 @@
 """The results of a sweep."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from ...core.errors import FedtempoError
 from ...scenarios import document
 from ...scenarios.schema import FORMAT
 from ..folder import SWEEP_TABLES, filling
+from ..recorded import records
 from ..result import as_json
+from ..statistics import Estimate, mean_of
 from ..writers import write_csv
 from .points import title
 
@@ -26,12 +30,12 @@ class Sweep:
     name: str
     keys: list[str]
     baseline: int
+    provenance: dict[str, Any]
+    settings: dict[str, Any]  # the baseline's scenario
     runs: pd.DataFrame
     rounds: pd.DataFrame
     summary: pd.DataFrame
     expectations: pd.DataFrame
-    provenance: dict[str, Any] = field(default_factory=dict)
-    scenario: dict[str, Any] | None = None  # the baseline's
 
     @property
     def failed(self) -> pd.DataFrame:
@@ -52,6 +56,27 @@ class Sweep:
         rows = zip(*(table[key] for key in self.keys), strict=True)
         return [title(dict(zip(self.keys, row, strict=True))) for row in rows] or [self.name] * len(table)
 
+    def difference(self, metric: str, point: int, other: int) -> Estimate:
+        """Return the mean of one point's metric less another's, seed by seed. Points are rows of `summary`."""
+        values = self.runs[metric].to_numpy(float, na_value=np.nan).reshape(len(self.summary), -1)
+        finished = self.runs["error"].isna().to_numpy().reshape(values.shape)
+        return mean_of((values[point] - values[other])[finished[point] & finished[other]])
+
+    def raise_for_failures(self) -> None:
+        """Raise a FedtempoError if any run could not finish."""
+        if len(failed := self.failed):
+            first = f"{self.titles(failed.head(1))[0]}, seed {failed['seed'].iloc[0]}: {failed['error'].iloc[0]}"
+            raise FedtempoError(
+                f"{len(failed):,} of {len(self.runs):,} runs failed; runs.csv has each error. At {first}"
+            )
+
+    def plain(self) -> dict[str, Any]:
+        """Return the points and the expectations as JSON data."""
+        return self._about() | {name: records(getattr(self, name)) for name in ("summary", "expectations", "failed")}
+
+    def _about(self) -> dict[str, Any]:
+        return {"format": FORMAT, "name": self.name, "keys": self.keys, "baseline": self.baseline}
+
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> Path:
         """Write the results into a new or empty folder. With `overwrite`, earlier results are replaced."""
         with filling(Path(folder), overwrite) as scratch:
@@ -59,9 +84,8 @@ class Sweep:
         return Path(folder)
 
     def write(self, scratch: Path) -> None:
-        about = {"format": FORMAT, "name": self.name, "keys": self.keys, "baseline": self.baseline}
-        texts = {"sweep.json": as_json(about), "provenance.json": as_json(self.provenance)}
-        for name, text in (texts | ({"scenario.yaml": document.dump(self.scenario)} if self.scenario else {})).items():
+        texts = {"sweep.json": as_json(self._about()), "provenance.json": as_json(self.provenance)}
+        for name, text in (texts | {"scenario.yaml": document.dump(self.settings)}).items():
             (scratch / name).write_text(text, "utf-8")
         for name in SWEEP_TABLES:
             write_csv(dict(getattr(self, name).items()), scratch / f"{name}.csv")

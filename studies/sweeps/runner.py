@@ -14,15 +14,16 @@ _WORK_PER_BATCH, _MOST_PER_BATCH, _FEWEST_BATCHES, _HEAVY_WORK = 20_000, 16, 64,
 
 
 class Runner:
-    """It keeps what was learned, so later calls share it too."""
+    """With `always_share`, it also looks for equal schedules among the runs of one point, for later calls' sake."""
 
-    def __init__(self, workers: Workers) -> None:
-        self._workers = workers
+    def __init__(self, workers: Workers, always_share: bool = False) -> None:
+        self._workers, self._always_share = workers, always_share
         self._learned: dict[str, Learned] = {}
         self.trainings = 0
 
-    def outcomes(self, jobs: list[Job], share: bool) -> Iterator[tuple[Job, Outcome]]:
-        """Yield each job's outcome as it comes. Without `share`, no time is spent on looking for equal schedules."""
+    def outcomes(self, jobs: list[Job]) -> Iterator[tuple[Job, Outcome]]:
+        """Yield each job's outcome as it comes."""
+        share = self._always_share or len({job.point.fingerprint for job in jobs}) > 1
         heard = self._map(listen, [job for job in jobs if job.point.learning and share], trains=False)
         schedules = {job.key: schedule for job, schedule in heard if isinstance(schedule, str)}
         leading: list[Job] = []

@@ -20,7 +20,7 @@ from .portable import Portable
 from .result import Sweep
 from .runner import Runner
 from .tables import tables
-from .workers import Workers, workers
+from .workers import workers
 
 
 def sweep(
@@ -51,7 +51,7 @@ def sweep(
     given = {"vary": vary, "cases": cases, "repeats": repeats, "baseline": baseline}
     planned = design(scenario, overrides, learning=learning, allow_code=allow_code, **given)
     with workers(jobs, scheduler) as pool:
-        return carry_out(planned, pool, None if out is None else Path(out), overwrite, progress)
+        return carry_out(planned, Runner(pool), None if out is None else Path(out), overwrite, progress)
 
 
 def jobs_of(planned: Design) -> list[Job]:
@@ -59,15 +59,17 @@ def jobs_of(planned: Design) -> list[Job]:
     return [Job(point, seed) for point in points for seed in planned.seeds]
 
 
-def carry_out(planned: Design, pool: Workers, out: Path | None, overwrite: bool, progress: Progress | None) -> Sweep:
-    started_s, jobs, runner = time.perf_counter(), jobs_of(planned), Runner(pool)
+def carry_out(
+    planned: Design, runner: Runner, out: Path | None = None, overwrite: bool = False, progress: Progress | None = None
+) -> Sweep:
+    started_s, jobs = time.perf_counter(), jobs_of(planned)
     distinct = {job.key: job for job in jobs}
     done = journal.recall(out, distinct, overwrite) if out else {}
     if resumed := len(done):
         logging.getLogger("fedtempo").info(f"Resuming: {resumed:,} of {len(distinct):,} runs are done already.")
     with journal.writing(out, overwrite) if out else nullcontext() as note:
         left = [job for key, job in distinct.items() if key not in done]
-        for job, outcome in runner.outcomes(left, share=len(planned.points) > 1):
+        for job, outcome in runner.outcomes(left):
             done[job.key] = outcome
             if note:
                 note(job.key, outcome)
@@ -80,9 +82,9 @@ def carry_out(planned: Design, pool: Workers, out: Path | None, overwrite: bool,
         first.scenario.name,
         list(first.labels),
         planned.baseline,
+        costs | versions(),
+        first.scenario.plain(),
         **tables(planned, [done[job.key] for job in jobs]),
-        provenance=costs | versions(),
-        scenario=first.scenario.plain(),
     )
     if out:
         with filling(out, overwrite=True, keep=[JOURNAL]) as scratch:

@@ -1,0 +1,39 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from ..scenarios.schema import Scenario
+
+Source = Annotated[str, typer.Argument(metavar="SCENARIO", help="A YAML file, or a name from `fedtempo list`.")]
+Seed = Annotated[int | None, typer.Option(metavar="N", help="Use this seed in place of the scenario's.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in protocol.rounds=20. May be repeated."),
+]
+AllowCode = Annotated[bool, typer.Option("--allow-code", help="Let the scenario run the Python code that it names.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Default: a new numbered folder in runs/.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is already at --out.")]
+NoLearning = Annotated[bool, typer.Option("--no-learning", help="Time and energy only: train nothing.")]
+WithReport = Annotated[bool, typer.Option("--report", help="Also write report.html.")]
+Jobs = Annotated[int | None, typer.Option(metavar="N", help="Processes to run in. Default: one a core, if that pays.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
+Metrics = Annotated[
+    list[str] | None, typer.Option("--metric", metavar="NAME", help="Compare a sweep by this metric. May be repeated.")
+]
+
+
+def overrides(seed: int | None, settings: list[str] | None) -> list[tuple[str, Any]]:
+    from ..scenarios.overrides import parse_settings
+
+    return [*parse_settings(settings or ()), *([] if seed is None else [("seed", seed)])]
+
+
+def load(source: str, seed: int | None, settings: list[str] | None, allow_code: bool) -> "Scenario":
+    from ..scenarios import loader
+
+    return loader.load(source, overrides(seed, settings), allow_code=allow_code)

@@ -1,0 +1,91 @@
+"""The commands that read a results folder."""
+
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .options import Json, Metrics, Overwrite
+
+if TYPE_CHECKING:
+    from ..studies.saved import Results
+
+Folder = Annotated[Path, typer.Argument(metavar="RUN", help="A results folder.")]
+File = Annotated[Path | None, typer.Option(metavar="FILE", help="Default: in the results folder.")]
+
+
+def explain(
+    run: Folder,
+    rounds: Annotated[int, typer.Option(metavar="N", min=1, help="List the N longest rounds.")] = 30,
+    json: Json = False,
+) -> None:
+    """Say what held a run up, and where its time and energy went."""
+    from ..reports.terminal_studies import explanation
+    from ..studies.result import as_json
+    from ..studies.saved import opened_run
+    from .console import show
+
+    with opened_run(run) as results:
+        if json:
+            sys.stdout.write(as_json(results.explanation.plain()))
+        else:
+            show(explanation(results, rounds))
+
+
+def report(run: Folder, out: File = None, metric: Metrics = None, overwrite: Overwrite = False) -> None:
+    """Write a run's or a sweep's report, as one offline HTML file."""
+    from ..reports import report as reports
+    from ..studies.folder import REPORT
+
+    path = reports.report(run, metrics=metric or ()).save(out or run / REPORT, overwrite=overwrite or not out)
+    print(f"The report is {path}")
+
+
+def plot(
+    run: Folder,
+    x: Annotated[str, typer.Option("--x", metavar="COLUMN", help="A column, or a key that a sweep varied.")],
+    y: Annotated[str, typer.Option("--y", metavar="COLUMN", help="A column of the same table.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .svg, .pdf, .png or .html.")],
+    table: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the first that has both columns.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Draw one column against another, with a curve for each case."""
+    from ..reports import curves, figures
+
+    print(f"The figure is {figures.save(curves.plot(run, x, y, table=table), out, overwrite=overwrite)}")
+
+
+def trace(
+    run: Folder,
+    out: File = None,
+    rounds: Annotated[str | None, typer.Option(metavar="FIRST..LAST", help="Only these rounds, or one.")] = None,
+    devices: Annotated[int | None, typer.Option(metavar="N", min=0, help="Only the first N of each group.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Export a run's steps in the Trace Event format, for Perfetto."""
+    from ..reports import trace as traces
+    from ..studies.folder import TRACE
+
+    ends = re.fullmatch(r"(\d{1,9})(?:\.\.(\d{1,9}))?", rounds or "")
+    if rounds and not ends:
+        raise typer.BadParameter("give a round, or a range such as 3..5", param_hint="--rounds")
+    span = (int(ends[1]), int(ends[2] or ends[1])) if ends else None
+    path = traces.trace(run, out or run / TRACE, rounds=span, devices=devices, overwrite=overwrite or not out)
+    print(f"The trace is {path}; open it in Perfetto")
+
+
+def announce(results: "Results", folder: Path, with_report: bool, json: bool, metrics: Sequence[str] = ()) -> None:
+    """Say where new results are, and add their report if it is wanted."""
+    stream = sys.stderr if json else sys.stdout
+    print(f"Results are in {folder}", file=stream)
+    if with_report:
+        from ..reports import report as reports
+        from ..studies.folder import REPORT
+
+        print(
+            f"The report is {reports.report(results, metrics=metrics).save(folder / REPORT, overwrite=True)}",
+            file=stream,
+        )

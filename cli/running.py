@@ -1,0 +1,56 @@
+"""The commands that run or solve one scenario."""
+
+import sys
+
+import typer
+
+from .options import AllowCode, Json, NoLearning, Out, Overwrite, Seed, Settings, Source, WithReport, load
+from .reading import announce
+
+
+def run(
+    scenario: Source,
+    out: Out = None,
+    seed: Seed = None,
+    settings: Settings = None,
+    no_learning: NoLearning = False,
+    report: WithReport = False,
+    overwrite: Overwrite = False,
+    allow_code: AllowCode = False,
+    json: Json = False,
+) -> None:
+    """Run a scenario and save its results."""
+    from ..reports import terminal
+    from ..studies import folder, result, runs
+    from .console import progress_bar, show
+
+    loaded = load(scenario, seed, settings, allow_code)
+    if out:
+        folder.check_free(out, overwrite)
+    with progress_bar(loaded.name) as progress:
+        finished = runs.run(loaded, learning=not no_learning, progress=progress)
+        saved = finished.save(out or folder.fresh_folder(loaded.name), overwrite=overwrite)
+    if json:
+        sys.stdout.write(result.as_json(finished.summary))
+    else:
+        show(terminal.run_summary(finished), "")
+    show(*terminal.verdicts(finished), stderr=json)
+    announce(finished, saved, report, json)
+    raise typer.Exit(0 if all(verdict.met for verdict in finished.verdicts) else 1)
+
+
+def solve(
+    scenario: Source, seed: Seed = None, settings: Settings = None, allow_code: AllowCode = False, json: Json = False
+) -> None:
+    """Print the decisions of a scenario's game, without running it."""
+    from ..reports.terminal import decisions_summary
+    from ..studies import result, runs
+    from .console import progress_bar, show
+
+    loaded = load(scenario, seed, settings, allow_code)
+    with progress_bar(loaded.name):
+        decisions = runs.solve(loaded)
+    if json:
+        sys.stdout.write(result.as_json(decisions))
+    else:
+        show(decisions_summary(decisions, loaded))

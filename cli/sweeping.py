@@ -1,0 +1,123 @@
+"""The commands that run a scenario many times."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from .options import (
+    AllowCode,
+    Jobs,
+    Json,
+    Metrics,
+    NoLearning,
+    Out,
+    Overwrite,
+    Scheduler,
+    Seed,
+    Settings,
+    Source,
+    WithReport,
+    overrides,
+)
+from .reading import announce
+
+Texts = list[str] | None
+_REPEATS = "Runs at each point, with seeds from the scenario's on."
+
+
+def sweep(
+    scenario: Source,
+    vary: Annotated[Texts, typer.Option(metavar="KEY=A,B,C", help="Values of a key. Several keys make a grid.")] = None,
+    case: Annotated[
+        Texts, typer.Option(metavar="LABEL[:KEY=VALUE]", help="A labelled override. Repeat a label to give it more.")
+    ] = None,
+    repeats: Annotated[int | None, typer.Option(metavar="N", help=_REPEATS)] = None,
+    baseline: Annotated[
+        Texts, typer.Option(metavar="POINT", help="A label, a value or KEY=VALUE to compare with. Default: the first.")
+    ] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    out: Out = None,
+    seed: Seed = None,
+    settings: Settings = None,
+    metric: Metrics = None,
+    no_learning: NoLearning = False,
+    report: WithReport = False,
+    overwrite: Overwrite = False,
+    allow_code: AllowCode = False,
+    json: Json = False,
+) -> None:
+    """Compare a scenario over values and seeds. The same command with the same --out resumes."""
+    from ..scenarios import variation
+    from ..studies.sweeps.points import design
+
+    given = {"vary": vary and variation.parse_vary(vary), "cases": case and variation.parse_cases(case)}
+    options = {"repeats": repeats, "baseline": variation.parse_baseline(baseline or []), **given}
+    planned = design(scenario, overrides(seed, settings), learning=not no_learning, allow_code=allow_code, **options)
+
+    from ..reports.terminal_studies import sweep_summary
+    from ..studies import folder, result
+    from ..studies.sweeps import runner, workers
+    from ..studies.sweeps.sweep import carry_out
+    from .console import progress_bar, show
+
+    name = planned.points[0].scenario.name
+    with workers.workers(jobs, scheduler) as pool, progress_bar(name) as progress:
+        out = out or folder.fresh_folder(f"{name}-sweep")
+        try:
+            finished = carry_out(planned, runner.Runner(pool), out, overwrite, progress)
+        except KeyboardInterrupt:
+            print(f"Stopped. To resume, run the same command with --out {out}", file=sys.stderr)
+            raise
+    if json:
+        sys.stdout.write(result.as_json(finished.plain()))
+    else:
+        show(sweep_summary(finished, metric or ()), "")
+    announce(finished, out, report, json, metric or ())
+    finished.raise_for_failures()
+    raise typer.Exit(0 if finished.met else 1)
+
+
+def seek(
+    scenario: Source,
+    vary: Annotated[str, typer.Option(metavar="KEY=LOW..HIGH", help="The key, and the range to search.")],
+    greatest: Annotated[bool, typer.Option("--greatest", help="Seek the greatest value, not the least.")] = False,
+    repeats: Annotated[int, typer.Option(metavar="N", help=_REPEATS)] = 1,
+    probability: Annotated[float, typer.Option(metavar="P", help="The share of the runs that must pass.")] = 1.0,
+    tolerance: Annotated[float, typer.Option(metavar="SHARE", help="How close to the limit the answer lies.")] = 1e-4,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    seed: Seed = None,
+    settings: Settings = None,
+    no_learning: NoLearning = False,
+    allow_code: AllowCode = False,
+    json: Json = False,
+) -> None:
+    """Find the least value of a key that meets `expect`."""
+    from ..reports.terminal_studies import search_summary
+    from ..scenarios.variation import parse_range
+    from ..studies.result import as_json
+    from ..studies.sweeps.seek import seek as search
+    from .console import progress_bar, show
+
+    with progress_bar("seeking") as progress:
+        sought = search(
+            scenario,
+            *parse_range(vary),
+            greatest=greatest,
+            repeats=repeats,
+            probability=probability,
+            tolerance=tolerance,
+            overrides=overrides(seed, settings),
+            learning=not no_learning,
+            jobs=jobs,
+            scheduler=scheduler,
+            allow_code=allow_code,
+            progress=progress,
+        )
+    if json:
+        sys.stdout.write(as_json(sought.plain()))
+    if not (json and sought.answer):
+        show(search_summary(sought), stderr=json)
+    raise typer.Exit(0 if sought.answer else 1)

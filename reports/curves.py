@@ -1,0 +1,175 @@
+"""Any column against another: for a sweep, one curve for each case, with its 95% band."""
+
+from typing import Any, NamedTuple
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from ..core.errors import FedtempoError, listing, quoted, suggest
+from ..studies.recorded import Recorded
+from ..studies.saved import Results, ResultsLike, opened
+from ..studies.statistics import half_width
+from ..studies.sweeps.points import CASE, title
+from ..studies.sweeps.result import Sweep
+from .axes import Unit, evenly, key_numbers, key_scale, unit_for
+from .figures import COLOURS, themed
+
+SPENT = "cumulative_energy_j"
+_RUN_TABLES = ("rounds", "devices", "aggregations", "links", "servers", "traffic")
+_MOST_MARKS, _MOST_DOTTED = 20_000, 30
+
+
+class Columns(NamedTuple):
+    """A table to draw from. `low` and `high` bound the columns that are means, and `keys` tell its curves apart."""
+
+    values: pd.DataFrame
+    low: pd.DataFrame
+    high: pd.DataFrame
+    keys: list[str]
+    joined: bool
+
+    def rows(self, at: Any) -> "Columns":
+        return self._replace(values=self.values.iloc[at], low=self.low.iloc[at], high=self.high.iloc[at])
+
+
+def plot(results: ResultsLike, x: str, y: str, *, table: str | None = None) -> Any:
+    """Return an Altair chart of two columns, from the first table that has both, or from `table`.
+
+    A run has `rounds`, `devices`, `aggregations`, `links`, `servers` and `traffic`. A sweep has `runs`, drawn as each
+    point's mean, and `rounds`. Rounds also have `cumulative_energy_j`.
+    """
+    with opened(results) as source:
+        names = table_names(source)
+        if table not in (None, *names):
+            raise FedtempoError(f"These results have no table {quoted(table)}; {suggest(table, names)}")
+        known: dict[str, None] = {}
+        for name in [table] if table else names:
+            columns = columns_of(source, name)
+            if x in columns.values and y in columns.values and len(columns.values):
+                return themed(draw(columns, x, y))
+            known |= dict.fromkeys(columns.values.columns if len(columns.values) else ())
+    for name in (x, y):
+        if name not in known:
+            raise FedtempoError(f"These results have no column {quoted(name)}; {suggest(name, known)}")
+    raise FedtempoError(f"{listing([x, y])} are in different tables; choose two columns of one")
+
+
+def table_names(source: Results) -> tuple[str, ...]:
+    return ("runs", "rounds") if isinstance(source, Sweep) else _RUN_TABLES
+
+
+def columns_of(source: Results, name: str) -> Columns:
+    if isinstance(source, Recorded):
+        values = getattr(source, name)
+        values = values.assign(**{SPENT: values["energy_j"].cumsum()}) if name == "rounds" else values
+        return Columns(values, values[[]], values[[]], ["group"] * (name == "devices"), name == "rounds")
+    if name == "rounds":
+        return _mean_rounds(source)
+    means, low, high = (
+        pd.DataFrame({metric: source.summary[f"{metric}_{part}"] for metric in source.metrics})
+        for part in ("mean", "low", "high")
+    )
+    return Columns(pd.concat([source.summary[source.keys], means], axis=1), low, high, source.keys, True)
+
+
+def _mean_rounds(sweep: Sweep) -> Columns:
+    """A round has a mean only if every finished run of its point got that far, and measured it."""
+    keys, rounds = sweep.keys, sweep.rounds
+    if rounds.empty:
+        return Columns(rounds, rounds, rounds, keys, True)
+    rounds = rounds.assign(**{SPENT: rounds.groupby([*keys, "seed"], sort=False)["energy_j"].cumsum()})
+    alike = rounds.drop(columns="seed").groupby([*keys, "round"], sort=False)
+    means, counts = alike.mean(numeric_only=True), alike.count()
+    runs = counts["end_s"].groupby(keys or np.zeros(len(counts))).transform("max")
+    means = means.where(counts[means.columns].eq(runs, axis=0))
+    half = half_width(alike.std(numeric_only=True), counts[means.columns].astype(float))
+    low, high = ((means + sign * half).reset_index(drop=True) for sign in (-1, 1))
+    return Columns(means.reset_index(), low, high, keys, True)
+
+
+def axis_values(columns: Columns, name: str) -> tuple[Any, Unit] | None:
+    """Return a column as numbers in its axis's unit; None if it holds names."""
+    values = columns.values[name]
+    if name in columns.keys:
+        found = key_numbers(values)
+        if found is None:
+            return None
+        unit = unit_for("", *found, name=name)
+        return found[0] * unit.factor, unit
+    if values.dtype.kind not in "iufb":
+        return None
+    unit = unit_for(name, values)
+    return values.to_numpy(float) * unit.factor, unit
+
+
+def cases(columns: Columns, x: str) -> tuple[list[str], str]:
+    """Return the curve of each row, and the legend's title. A curve runs along `x`, or else along a numeric key."""
+    along = x if x in columns.keys else None if "round" in columns.values else main_key(columns)
+    others = [key for key in columns.keys if key != along]
+    rows = zip(*(columns.values[key] for key in others), strict=True)
+    if len(others) == 1:
+        return [str(value) for (value,) in rows], others[0]
+    return [title(dict(zip(others, row, strict=True))) for row in rows] or [""] * len(columns.values), ""
+
+
+def main_key(columns: Columns) -> str | None:
+    """Return the numeric key with the most values."""
+    numeric = [key for key in columns.keys if key_numbers(columns.values[key]) and columns.values[key].nunique() > 1]
+    return max(numeric, key=lambda key: columns.values[key].nunique(), default=None)
+
+
+def colours(names: list[str], legend: str) -> alt.Color:
+    scale = alt.Scale(domain=names, **({"range": COLOURS} if len(names) <= len(COLOURS) else {"scheme": "viridis"}))
+    on_top = sum(len(name) + 6 for name in names) + len(legend) < 70  # where it takes no width from the chart
+    place: dict[str, Any] = {"orient": "top", "titleOrient": "left"} if on_top else {}
+    shown = alt.Legend(title=None if legend == CASE else legend or None, **place) if len(names) > 1 else None
+    return alt.Color("case:N", scale=scale, legend=shown)
+
+
+def draw(columns: Columns, x: str, y: str, most: int = _MOST_MARKS) -> Any:
+    up, across = axis_values(columns, y), axis_values(columns, x)
+    if up is None:
+        raise FedtempoError(f"{quoted(y)} holds names; put it on the x axis")
+    curve_names, legend = cases(columns, x)
+    data = pd.DataFrame({"x": across[0] if across else columns.values[x].map(str), "y": up[0], "case": curve_names})
+    if y in columns.low:
+        data = data.assign(low=columns.low[y] * up[1].factor, high=columns.high[y] * up[1].factor)
+    data = data.sort_values("x", kind="stable") if across and x in columns.keys else data
+    data = data.assign(order=np.arange(len(data))).dropna(subset=["x", "y"])
+    note = f"{most:,} of {len(data):,} rows, evenly spread" if len(data) > most else ""
+    data = data.iloc[evenly(len(data), most)]
+    colour = colours(list(dict.fromkeys(curve_names)), legend)
+    if across is None:
+        return intervals(data.rename(columns={"x": "name"}), up[1].title, colour).properties(title=note)
+    scale = key_scale(across[0]) if x in columns.keys else alt.Scale(zero=False)
+    return curves(
+        data, alt.X("x:Q", title=across[1].title, scale=scale), up[1].title, colour, columns.joined
+    ).properties(title=note)
+
+
+def curves(data: pd.DataFrame, x: alt.X, y_title: str, colour: alt.Color, joined: bool) -> Any:
+    base, scale = alt.Chart().encode(x=x, color=colour), alt.Scale(zero=False)
+    y, tooltip = alt.Y("y:Q", title=y_title, scale=scale), ["case:N", "x:Q", "y:Q"]
+    few = len(data) <= _MOST_DOTTED * data["case"].nunique()
+    layers = []
+    if "low" in data:
+        bounds = {"y": alt.Y("low:Q", title=y_title, scale=scale), "y2": "high:Q"}
+        alone = len(data) == data["case"].nunique()
+        layers.append((base.mark_rule() if alone else base.mark_area(opacity=0.18)).encode(**bounds))
+    if joined:
+        layers.append(base.mark_line().encode(y=y, order="order:Q"))
+    dots = base.mark_point(size=45 if few else 14, opacity=1 if few else 0 if joined else 0.6)
+    return alt.layer(*layers, dots.encode(y=y, tooltip=tooltip), data=data)
+
+
+def intervals(data: pd.DataFrame, value_title: str, colour: alt.Color) -> Any:
+    """Draw a dot for each name's `y`, on a line from `low` to `high`."""
+    several = data["case"].nunique() > 1 and data["name"].duplicated().any()
+    base = alt.Chart().encode(y=alt.Y("name:N", sort=None, title=None, axis=alt.Axis(grid=True)), color=colour)
+    base = base.encode(yOffset=alt.YOffset("case:N", sort=None)) if several else base
+    scale = alt.Scale(zero=False, padding=12)
+    layers = [base.mark_point(size=60).encode(alt.X("y:Q", title=value_title, scale=scale), tooltip=["name:N", "y:Q"])]
+    if "low" in data:
+        layers.append(base.mark_rule(strokeWidth=2).encode(alt.X("low:Q", title=value_title, scale=scale), x2="high:Q"))
+    return alt.layer(*layers, data=data).properties(height=min(max(26 * len(data), 110), 640))

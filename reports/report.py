@@ -1,0 +1,75 @@
+"""The report of a run or a sweep: one HTML file that works offline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ..studies.folder import writing_file
+from ..studies.recorded import Recorded
+from ..studies.saved import ResultsLike, opened
+from ..studies.sweeps.result import Sweep
+from . import comparison, findings, sections
+from .explorer import explorer
+from .figures import page, specification, themed
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """It shows itself in a notebook. `charts` has its Altair charts by heading, to restyle or to save alone."""
+
+    html: str
+    charts: dict[str, Any]
+
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
+        with writing_file(Path(path), overwrite) as file:
+            file.write(self.html.encode())
+        return Path(path)
+
+    def __repr__(self) -> str:
+        return f"Report(charts={list(self.charts)})"
+
+    def _repr_html_(self) -> str:
+        frame = 'sandbox="allow-scripts allow-downloads" style="width: 100%; height: 800px; border: 0"'
+        return f'<iframe {frame} srcdoc="{escape(self.html)}"></iframe>'
+
+
+def report(results: ResultsLike, *, metrics: Sequence[str] = ()) -> Report:
+    """Return the report of a run, a sweep, or the folder of either. `metrics` are those that a sweep's leads with."""
+    with opened(results) as source:
+        values = _of_sweep(source, metrics) if isinstance(source, Sweep) else _of_run(source)
+        specs, charts = {}, {}
+        for outer, section in enumerate(values["sections"], 1):
+            for inner, chart in enumerate(section.charts, 1):
+                spec = specification(chart)
+                specs[f"figure-{outer}-{inner}"] = {"width": "container"} | spec
+                charts[section.title + f" {inner}" * (inner > 1)] = themed(chart)
+        return Report(page("report.html", charts=specs, **values), charts)
+
+
+def _of_run(run: Recorded) -> dict[str, Any]:
+    return {
+        "title": run.summary["name"],
+        "about": findings.about(run, len(run.traffic)),
+        "answer": findings.answer(run),
+        "verdicts": [(verdict.met, str(verdict)) for verdict in run.verdicts],
+        "figures": sections.figures(run),
+        "sections": list(sections.of_run(run)),
+        "tables": explorer(run, ("rounds", "devices")),
+    }
+
+
+def _of_sweep(sweep: Sweep, asked: Sequence[str]) -> dict[str, Any]:
+    metrics = comparison.leading_metrics(sweep, asked)
+    verdict = "every bound, in every run" if sweep.met else comparison.first_breach(sweep)
+    return {
+        "title": sweep.name,
+        "about": f"sweep of {', '.join(sweep.keys) or 'seeds'}: {comparison.about(sweep)}",
+        "answer": comparison.answer(sweep, metrics),
+        "verdicts": [(sweep.met, verdict)] * bool(len(sweep.expectations)),
+        "figures": [],
+        "sections": list(sections.of_sweep(sweep, metrics)),
+        "tables": explorer(sweep, ("runs", "rounds")) if metrics else {},
+    }

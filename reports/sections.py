@@ -1,0 +1,127 @@
+"""What the report of a run, or of a sweep, shows and in which order."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ..studies.recorded import Recorded
+from ..studies.saved import Results
+from ..studies.sweeps.result import Sweep
+from . import comparison, findings, run_charts, sweep_charts, timeline
+from .curves import SPENT, columns_of, draw
+from .maps import network_map
+from .wording import Sheet, amount, count, sheet, title
+
+_MOST_ROWS, _MOST_ROUNDS, _MOST_MARKS = 200, 12, 2000
+
+
+class Section(NamedTuple):
+    """In `note`, what stands between backticks is code."""
+
+    title: str
+    note: str
+    charts: Sequence[Any] = ()
+    sheet: Sheet | None = None
+    wide: bool = False
+
+
+def of_run(run: Recorded) -> Iterator[Section]:
+    yield from _time(run)
+    yield from _accuracy(run)
+    chart, note = network_map(run)
+    yield Section("Map", note, [chart])
+    if chart := run_charts.link_load(run):
+        yield Section(
+            "Link load", f"The busiest directions, up to {run_charts.MOST_BARS}, and what each carried.", [chart]
+        )
+    if run.summary["energy_j"]:
+        charts = [run_charts.energy_bars(run.explanation.energy, "group"), run_charts.energy_spread(run)]
+        yield Section(
+            "Energy by state",
+            " ".join(["Each group's total and, below, the spread over devices.", *findings.waste(run)]),
+            charts,
+        )
+        most = f"The {run_charts.MOST_BARS} that used the most." * (len(run.devices) > run_charts.MOST_BARS)
+        yield Section("Energy by device", most, [run_charts.energy_bars(run.devices, "device")])
+    if found := run_charts.convergence(run):
+        yield Section("The game", found[1], [found[0]])
+    if run.explanation.plan is not None:
+        yield Section(
+            "Plan and outcome",
+            "What the game reckoned with, and what happened.",
+            sheet=sheet(run.explanation.plan, _MOST_ROWS),
+        )
+    if slowest := findings.slowest_rounds(run, _MOST_ROUNDS):
+        yield Section(slowest[0], "`fedtempo explain --json` lists every round.", sheet=slowest[1], wide=True)
+
+
+def _time(run: Recorded) -> Iterator[Section]:
+    if run.explanation.time.empty:
+        return
+    parts = [run_charts.time_parts(run)]
+    if run.steps is None:
+        yield Section("Where the average device's time went", findings.NO_LOG, parts)
+        yield Section("Round by round", "", [draw(columns_of(run, "rounds"), "round", "round_s", _MOST_MARKS)])
+        return
+    yield Section("Where the time went", "The critical path. Its parts add up to the run's length.", parts)
+    if len(run.rounds):
+        chart, width = run_charts.round_parts(run)
+        yield Section(
+            "Round by round", "In the same colours." + f" A bar is the mean of {width} rounds." * (width > 1), [chart]
+        )
+    chart, note = timeline.step_bars(run)
+    yield Section("Timeline", note, [chart, *([timeline.activity(run)] if len(run.devices) else [])], wide=True)
+
+
+def _accuracy(source: Results) -> Iterator[Section]:
+    if "accuracy" not in source.rounds:
+        return
+    columns, note = columns_of(source, "rounds"), "On the test set, after each round that was tested."
+    if isinstance(source, Sweep):
+        kept = (columns.values["round"] == 1).cumsum() <= sweep_charts.MOST_LISTED
+        note = "Each round's mean over the seeds, with the 95% band of accuracy, as far as every seed got."
+        note += "" if kept.all() else f" The first {sweep_charts.MOST_LISTED} points are drawn."
+        columns = columns.rows(kept.to_numpy())
+    yield Section("Accuracy against time", note, [draw(columns, "end_s", "accuracy", _MOST_MARKS)])
+    if columns.values[SPENT].any():
+        yield Section(
+            "Accuracy against energy", "The devices' energy so far.", [draw(columns, SPENT, "accuracy", _MOST_MARKS)]
+        )
+
+
+def figures(run: Recorded) -> list[tuple[str, str]]:
+    """Return the few numbers that head a run's report."""
+    names = ["duration_s", *("energy_j", "accuracy", "updates", "late_updates") * bool(run.protocol)]
+    shown = [(title(name).capitalize(), amount(name, run.summary[name])) for name in names if name in run.summary]
+    longest = [("Longest round", amount("round_s", run.rounds["round_s"].max()))] * bool(run.protocol)
+    return [*shown[:1], *longest, *shown[1:]]
+
+
+def of_sweep(sweep: Sweep, metrics: Sequence[str]) -> Iterator[Section]:
+    several, repeated = len(sweep.summary) > 1, len(sweep.runs) > len(sweep.summary)
+    limit = f" Lists stop at {count(sweep_charts.MOST_LISTED, 'point')}." * (
+        len(sweep.summary) > sweep_charts.MOST_LISTED
+    )
+    for metric in metrics if several else ():
+        if sweep.summary[f"{metric}_mean"].notna().any():
+            note = "Means, with 95% intervals." * repeated
+            note += " A point has no mean if one of its runs has no value." * bool(
+                sweep.summary[f"{metric}_mean"].hasnans
+            )
+            yield Section(title(metric).capitalize(), note + limit, [sweep_charts.means(sweep, metric)])
+    if several and repeated and metrics and sweep.summary[f"{metrics[0]}_diff"].notna().any():
+        base = comparison.point_names(sweep)[sweep.baseline].replace("`", "'")
+        note = f"From the baseline ({base}), seed by seed, with 95% intervals.{limit}"
+        yield Section("Paired differences", note, [sweep_charts.differences(sweep, metrics[0])])
+    if metrics and (chart := sweep_charts.frontier(sweep)):
+        yield Section("Time and energy", "The dashed frontier joins the points that no other beats in both.", [chart])
+    for metric in metrics if repeated and not several else ():
+        yield Section(title(metric).capitalize(), "Over the seeds.", [sweep_charts.histogram(sweep, metric)])
+    yield from _accuracy(sweep)
+    if len(sweep.expectations):
+        note = "The probability of meeting each bound, with its 95% interval. A run that failed meets none."
+        yield Section("Expectations", note, sheet=comparison.chances(sweep, _MOST_ROWS), wide=True)
+    yield Section(
+        "Every point", comparison.legend(sweep), sheet=comparison.points(sweep, metrics, _MOST_ROWS), wide=True
+    )
+    if len(sweep.failed):
+        yield Section("Failed runs", "", sheet=sheet(sweep.failed, _MOST_ROWS, [*sweep.keys, "seed"]), wide=True)

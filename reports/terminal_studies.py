@@ -1,0 +1,68 @@
+"""Explanations, sweeps and searches as they are shown in a terminal."""
+
+from collections.abc import Sequence
+
+from rich.console import Group, RenderableType
+
+from ..studies.recorded import Recorded
+from ..studies.sweeps.result import Sweep
+from ..studies.sweeps.seek import Sought
+from . import comparison, findings
+from .terminal import MOST_ROWS, facts, heading, line, table
+from .wording import amount, count, sheet, title
+
+_MOST_POINTS = 60
+_SHOWN_AT_ANSWER = ("duration_s", "energy_j", "updates", "late_updates", "accuracy", "time_to_target_s")
+
+
+def explanation(run: Recorded, rounds: int) -> RenderableType:
+    found = run.explanation
+    parts: list[RenderableType] = [
+        heading(run.summary["name"], findings.about(run, len(run.traffic))),
+        *map(line, findings.answer(run)),
+    ]
+    parts += [line(findings.NO_LOG)] * (found.path is None)
+    whose = "the average device" if found.path is None else "the critical path"
+    parts += ["", heading(f"Time of {whose}"), table(sheet(found.time, 2 * MOST_ROWS))]
+    if slowest := findings.slowest_rounds(run, rounds):
+        parts += ["", heading(slowest[0]), table(slowest[1])]
+    if len(found.energy):
+        parts += ["", heading("Energy"), table(findings.energy(run, MOST_ROWS)), *map(line, findings.waste(run))]
+    if found.plan is not None:
+        parts += ["", heading("The game's plan, and the outcome"), table(sheet(found.plan, MOST_ROWS))]
+    return Group(*parts)
+
+
+def sweep_summary(sweep: Sweep, asked: Sequence[str] = ()) -> RenderableType:
+    metrics = comparison.leading_metrics(sweep, asked)
+    parts = [heading(sweep.name, comparison.about(sweep)), *map(line, comparison.answer(sweep, metrics)), ""]
+    parts += [table(comparison.points(sweep, metrics, _MOST_POINTS)), line(comparison.legend(sweep), "dim")]
+    if len(sweep.expectations):
+        parts += ["", heading("Expectations", "each probability with its 95% interval")]
+        parts.append(table(comparison.chances(sweep, _MOST_POINTS)))
+        parts += [] if sweep.met else [line(f"Not met: {comparison.first_breach(sweep)}", "red")]
+    return Group(*parts)
+
+
+def search_summary(sought: Sought) -> RenderableType:
+    answer, trials = sought.answer, sought.trials
+    if answer is None:
+        nearest = max(reversed(trials), key=lambda trial: (trial.probability.mean, -len(trial.runs.failed)))
+        verdict = f"No {sought.key} from {trials[0].written} to {trials[-1].written} meets the expectations"
+        missed = line(f"At {nearest.written}, not met: {comparison.first_breach(nearest.runs)}")
+        return Group(heading(verdict, count(len(trials), "value") + " tried"), missed)
+    which, other = ("greatest", "least") if sought.greatest else ("least", "greatest")
+    parts = [heading(f"The {which} {sought.key} that meets the expectations is {answer.written}")]
+    if answer is trials[-sought.greatest]:
+        option = "leave out" if sought.greatest else "pass"
+        parts.append(line(f"That is the end of the range. Widen it, or {option} --greatest to seek the {other} value."))
+    summary, repeats = answer.summary, len(answer.runs.runs)
+    bounded = [each["metric"] for each in answer.runs.settings["expect"]]
+    names = [name for name in dict.fromkeys([*_SHOWN_AT_ANSWER, *bounded]) if name in summary]
+    shown = [(title(name).capitalize(), amount(name, summary[name], 6)) for name in names]
+    if repeats > 1:
+        parts.append(
+            line(f"Means over {repeats:,} seeds, and the probability of meeting all bounds, with its 95% interval:")
+        )
+        shown.append(("Probability", comparison.chance(*answer.probability)))
+    return Group(*parts, facts(shown))

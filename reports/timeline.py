@@ -1,0 +1,108 @@
+"""A run along its clock: some devices step by step, and all of them as shares."""
+
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from ..studies.recorded import Recorded
+from ..studies.steps import BUSY, seconds_between
+from .axes import evenly
+from .figures import COLOURS, INK
+from .run_charts import GREY, STATE_COLOURS
+from .wording import amount
+
+_MOST_DEVICES, _MOST_OTHERS, _MOST_BARS, _BARS_IN_VIEW, _ROUNDS_IN_VIEW, _BINS = 24, 6, 5000, 60, 3, 240
+_PATH = "Critical path"
+_COLOURS = {state: STATE_COLOURS[state] for state in BUSY}
+_COLOURS |= {"at a server": COLOURS[3], "waiting": GREY, "cut short": INK}
+
+
+def _lanes(run: Recorded, steps: pd.DataFrame, path: pd.DataFrame) -> list[str]:
+    """Return the edges and flows, then the devices on the critical path and an even sample of the first rounds."""
+    critical = path.loc[path["device"] >= 0, "device"].unique()[: _MOST_DEVICES // 2]
+    active = np.flatnonzero(np.bincount(steps.loc[steps["round"] <= _ROUNDS_IN_VIEW, "device"] + 1)[1:])
+    rest = np.setdiff1d(active, critical)
+    devices = np.union1d(critical, rest[evenly(len(rest), _MOST_DEVICES - len(critical))])
+    others = sorted(steps.loc[steps["device"] < 0, "actor"].unique())[:_MOST_OTHERS]
+    return [*others, *run.devices["device"].iloc[devices]]
+
+
+def step_bars(run: Recorded) -> tuple[Any, str]:
+    """Return the zoomable timeline, and what it leaves out."""
+    steps, path = run.steps, run.explanation.path
+    assert steps is not None
+    assert path is not None
+    lanes = _lanes(run, steps, path)
+    steps = steps[steps["actor"].isin(lanes) & (steps["end_s"] > steps["start_s"])].nsmallest(_MOST_BARS + 1, "start_s")
+    whole = len(steps) <= _MOST_BARS and len(path) <= _MOST_BARS
+    until_s = min(
+        [run.summary["duration_s"], *(t["start_s"].iloc[_MOST_BARS] for t in (steps, path) if len(t) > _MOST_BARS)]
+    )
+    bars = pd.concat([path.assign(lane=_PATH), steps.assign(lane=steps["actor"])]).query(
+        f"start_s <= {float(until_s)!r}"
+    )
+    state = bars["state"].astype(object).replace("idle", "at a server").where(bars["kind"] != "queue").fillna("waiting")
+    data = pd.DataFrame({"lane": bars["lane"], "who": bars["actor"], "step": bars["kind"]}).astype(object).fillna("-")
+    data = data.assign(state=state.where(bars["finished"], "cut short"), round=bars["round"])
+    data = data.assign(start=bars["start_s"].round(9), end=bars["end_s"].round(9))
+
+    ends_s = run.rounds["end_s"]
+    crowded_s = steps.loc[steps.groupby("actor", observed=True).cumcount() == _BARS_IN_VIEW, "start_s"]
+    round_ends_s = ends_s[:0] if "staleness" in run.rounds else ends_s  # asynchronous rounds overlap
+    view_s = min([until_s, *round_ends_s.iloc[_ROUNDS_IN_VIEW - 1 : _ROUNDS_IN_VIEW], *crowded_s]) or until_s
+    x = alt.X(
+        "start:Q",
+        title="Time (s)",
+        scale=alt.Scale(domain=[0, view_s], nice=False),
+        axis=alt.Axis(grid=False, tickCount=10),
+    )
+    states = [name for name in _COLOURS if name in set(data["state"])]
+    scale = alt.Scale(domain=states, range=[_COLOURS[name] for name in states])
+    chart = (
+        alt.Chart(data)
+        .mark_bar(clip=True, cornerRadius=1)
+        .encode(
+            x,
+            alt.Y("lane:N", title=None, scale=alt.Scale(domain=[_PATH, *lanes], paddingInner=0.25)),
+            alt.Color("state:N", scale=scale, legend=alt.Legend(orient="top", title=None)),
+            x2="end:Q",
+            tooltip=["who:N", "step:N", "round:Q", "start:Q", "end:Q"],
+        )
+    )
+    rules = alt.Chart(pd.DataFrame({"start": round_ends_s[round_ends_s <= until_s].head(_MOST_BARS // 10)}))
+    layers = [chart.add_params(alt.selection_interval("zoom", bind="scales", encodings=["x"]))]
+    layers += [rules.mark_rule(clip=True, color=INK, strokeDash=[3, 3]).encode(x)] * bool(len(round_ends_s))
+
+    note = "Scroll to zoom, drag to move, and double-click to return. " + "Dashed lines end rounds. " * (
+        len(layers) > 1
+    )
+    if (drawn := int(run.devices["device"].isin(lanes).sum())) < len(run.devices):
+        note += f"It shows {drawn} of {len(run.devices):,} devices. "
+    note += "" if whole else f"It covers the first {amount('time_s', until_s)}; `fedtempo trace` exports every step."
+    return alt.layer(*layers, height=max(17 * (len(lanes) + 1), 60)), note
+
+
+def activity(run: Recorded) -> Any:
+    """Draw how many devices were in each busy state, over the whole run."""
+    assert run.steps is not None
+    edges_s, steps = np.linspace(0, run.summary["duration_s"], _BINS + 1), run.steps
+    tables = []
+    for rank, state in enumerate(BUSY):
+        spans_s = steps.loc[(steps["state"] == state) & (steps["device"] >= 0), ["start_s", "end_s"]].to_numpy().T
+        busy = seconds_between(spans_s[0], spans_s[1], edges_s) / edges_s[1]
+        tables.append(
+            pd.DataFrame({"time": edges_s, "devices": np.append(busy, busy[-1]).round(4), "state": state, "rank": rank})
+        )
+    scale = alt.Scale(domain=list(BUSY), range=[STATE_COLOURS[state] for state in BUSY])
+    return (
+        alt.Chart(pd.concat(tables), height=130)
+        .mark_area(interpolate="step-after")
+        .encode(
+            alt.X("time:Q", title="Time (s)", scale=alt.Scale(nice=False), axis=alt.Axis(tickCount=10)),
+            alt.Y("devices:Q", title="Busy devices", axis=alt.Axis(tickCount=4)),
+            alt.Color("state:N", scale=scale, legend=alt.Legend(orient="top", title=None)),
+            order="rank:Q",
+        )
+    )

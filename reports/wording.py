@@ -1,0 +1,105 @@
+"""Numbers, names and tables as people read them, in a terminal or on a page."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ..core.units import Kind, approximately, parse
+from ..studies.recorded import kind_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SHARES = ("accuracy", "share", "utilisation", "probability", "converged", "target_reached", "expectations_met")
+_TITLES = {"end_s": "time", "round_s": "round length", "time_s": "time", "x_m": "x", "y_m": "y", "bits": "carried"}
+
+
+class Sheet(NamedTuple):
+    """A table of text. It shows the first of `total` rows, and `numeric` columns are set flush right."""
+
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    total: int
+    numeric: Sequence[bool]
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def title(column: str) -> str:
+    """Return a column's name in words, without its unit.
+
+    >>> title("time_to_target_s"), title("idle_j"), title("late_updates")
+    ('time to target', 'idle energy', 'late updates')
+    """
+    kind = kind_of(column)
+    stem = column.rpartition("_")[0] if kind else column
+    noun = " energy" * (kind is Kind.ENERGY and "energy" not in stem)
+    noun += " time" * (kind is Kind.TIME and stem in ("compute", "transmit", "receive", "idle", "wasted"))
+    return _TITLES.get(column, stem.replace("_", " ") + noun)
+
+
+def is_share(column: str) -> bool:
+    return column in _SHARES
+
+
+def amount(column: str, value: Any, digits: int = 4) -> str:
+    """Return a column's value with its unit.
+
+    >>> amount("energy_j", 2263.49), amount("accuracy", 0.9444), amount("updates", 12000), amount("cut", None)
+    ('2.263 kJ', '94.44%', '12,000', '-')
+    """
+    if value is None or (isinstance(value, float) and not math.isfinite(value)):
+        return "-"
+    if isinstance(value, str | bool):
+        return value if isinstance(value, str) else "yes" if value else "no"
+    if is_share(column):
+        return f"{value:.{max(digits - 2, 1)}%}"
+    kind = Kind.SIZE if column == "bits" else kind_of(column)
+    if kind is None:
+        return _plain(value, digits)
+    return f"{_plain(value, digits)} s" if kind is Kind.TIME and abs(value) >= 1 else _prefixed(value, kind, digits)
+
+
+def spread(column: str, value: float, half: float, digits: int = 4) -> str:
+    """Return a value and its interval's half-width, in one unit.
+
+    >>> spread("energy_j", 14020.0, 271.0) == "14.02 \N{PLUS-MINUS SIGN} 0.27 kJ"
+    True
+    """
+    if not half > 1e-12 * abs(value):  # none, or only rounding
+        return amount(column, value, digits)
+    kind, unit, scale = kind_of(column), "%" * is_share(column), 0.01 if is_share(column) else 1.0
+    if kind:
+        unit = " " + amount(column, max(abs(value), half), digits).split()[1]
+        scale = parse(f"1{unit}", kind).value
+    return f"{_plain(value / scale, digits)} \N{PLUS-MINUS SIGN} {_plain(half / scale, 2)}{unit}"
+
+
+def _plain(value: float, digits: int) -> str:
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value + 0:,.{digits}g}"
+
+
+def _prefixed(value: float, kind: Kind, digits: int) -> str:
+    return approximately(float(f"{value:.{digits}g}"), kind, max(digits, 3))  # 999.96 J is 1 kJ
+
+
+def duration(time_s: float) -> str:
+    longer = f" ({time_s / 3600:.3g} h)" if time_s >= 7200 else f" ({time_s / 60:.3g} min)" if time_s >= 120 else ""
+    return approximately(time_s, Kind.TIME) + longer
+
+
+def sheet(table: "pd.DataFrame", most: int, verbatim: Sequence[str] = ()) -> Sheet:
+    """`verbatim` columns keep their names and values, as a sweep's keys should."""
+    shown = table.head(most).astype(object)
+    columns = [
+        [
+            str(value) if name in verbatim else amount(name, value)
+            for value in shown[name].where(shown[name].notna(), None)
+        ]
+        for name in table.columns
+    ]
+    headers = [name if name in verbatim else title(name).capitalize() for name in table.columns]
+    numeric = [name not in verbatim and table[name].dtype.kind in "iuf" for name in table.columns]
+    return Sheet(headers, list(zip(*columns, strict=True)), len(table), numeric)

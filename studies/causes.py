@@ -1,0 +1,93 @@
+"""Divides the time of a critical path among its causes, each with the scenario key that would change it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..core.units import Kind, parse
+from .recorded import Recorded
+
+WAIT, LATENCY = "waiting", "latency"
+_OWN = {"compute": ("compute", "speed"), "transmit": ("uplink", "uplink"), "receive": ("downlink", "downlink")}
+_ROUNDING = 1e-9
+
+
+class Cause(NamedTuple):
+    """`part` is its row in the division of the run's time, where all groups' own links or processors count as one."""
+
+    part: str
+    cause: str
+    key: str | None
+
+
+def pieces(run: Recorded, path: pd.DataFrame) -> pd.DataFrame:
+    """Return the path's `seconds` by round, actor, step and cause. `paced_s` of them were set by a clock instead."""
+    lengths_s = path["end_s"] - path["start_s"]
+    shared_s = np.minimum(path["shared_s"], lengths_s - path["latency_s"])
+    own_s = lengths_s - path["latency_s"] - shared_s
+    crumbs = (own_s < _ROUNDING * lengths_s) & (shared_s > 0)
+    times = {"latency": path["latency_s"], "shared": shared_s + own_s * crumbs, "own": own_s * ~crumbs}
+    by = ["round", "actor", "device", "kind", "state", "bottleneck"]
+    sums = path[by].assign(**times).groupby(by, observed=True, dropna=False, sort=False).sum().reset_index()
+    table = sums.melt(by, list(times), "limit", "seconds").query("seconds > 0").reset_index(drop=True)
+    for name in ("group", "node"):
+        table[name] = run.devices[name].reindex(table["device"]).array
+
+    names = _Names(run)
+    alike = table.groupby(["limit", "kind", "state", "bottleneck", "group", "node"], observed=True, dropna=False)
+    causes = pd.DataFrame([names.of(row) for row in alike.head(1).itertuples()], alike.head(1).index, Cause._fields)
+    firsts = table.index.to_series().groupby(alike.ngroup()).transform("first")
+    table = pd.concat([table, causes.loc[firsts].reset_index(drop=True)], axis=1)
+    paced = _paced(run, path, table).reindex(table["round"], fill_value=0.0).to_numpy()
+    table["paced_s"] = table["seconds"] * np.where((table["part"] == WAIT) & (paced > 0), 1.0, paced)
+    return table
+
+
+def clock(run: Recorded) -> Cause:
+    if "cloud_interval" in run.protocol:
+        return Cause(WAIT, "the cloud interval", "protocol.cloud_interval")
+    return Cause(WAIT, "the deadline", "protocol.deadline" if "deadline" in run.protocol else None)
+
+
+def _paced(run: Recorded, path: pd.DataFrame, table: pd.DataFrame) -> "pd.Series[float]":
+    """Return the share of each round that would last as long however fast its steps were."""
+    rounds = run.rounds.set_index("round")
+    if "cloud_interval" in run.protocol:
+        share = parse(run.protocol["cloud_interval"], Kind.TIME).value / rounds["round_s"]
+        waited = rounds.index.isin(table.loc[table["part"] == WAIT, "round"])
+        return (share * waited).where(share < 1 - _ROUNDING, 1.0)  # a longer round waited for stragglers
+    cut_short = ~path.groupby("round")["finished"].last().reindex(rounds.index, fill_value=True)
+    return (cut_short & (rounds["late_updates"] > 0)).astype(float)
+
+
+class _Names:
+    def __init__(self, run: Recorded) -> None:
+        self._run, network = run, run.settings["network"]
+        self._keys: dict[str, str] = {}
+        for index, link in enumerate(network.get("links", ())):
+            for source, target in (link["between"], link["between"][::-1]):
+                self._keys[f"link {source} to {target}"] = f"network.links.{index}.rate"
+        for node in network.get("nodes", ()):
+            self._keys[f"cores of {node}"] = f"network.nodes.{node}.speed"
+            self._keys[f"air of {node}"] = self._band(node)
+
+    def of(self, row: Any) -> Cause:
+        if pd.isna(row.kind):
+            return Cause(WAIT, WAIT, None)
+        if row.limit == "latency":
+            return Cause(LATENCY, LATENCY, None)
+        if row.limit == "shared" or row.kind == "server":
+            name = str(row.bottleneck) if row.limit == "shared" else f"cores of {self._run.protocol.get('server')}"
+            return Cause(name, f"the {name}", self._keys.get(name))
+        if row.device < 0 or row.state not in _OWN:
+            return Cause(row.kind, row.kind, None)
+        what, key = _OWN[row.state]
+        part = what if what == "compute" else f"devices' own {what}s"
+        if self._run.settings["devices"][row.group].get(key) == "radio":
+            return Cause(part, f"the radio {what} of {row.group} at {row.node}", self._band(row.node))
+        return Cause(part, f"the {what} of {row.group}", f"devices.{row.group}.{key}")
+
+    def _band(self, node: str) -> str:
+        divided = "total_bandwidth" in self._run.settings.get("game", ())
+        return "game.total_bandwidth" if divided else f"network.nodes.{node}.bandwidth"

@@ -1,0 +1,123 @@
+"""Where a run's time and energy went, and what held it up."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..scenarios.schema import FORMAT
+from .causes import WAIT, clock, pieces
+from .critical_path import critical_path
+from .plans import plan_and_outcome
+from .recorded import Recorded, records
+from .steps import BUSY
+
+STATES = (*BUSY, "tail", "idle")
+
+
+@dataclass(frozen=True)
+class Bottleneck:
+    """The cause of the most time. `key` changes it. If it is a group's own, `device` had the most of that time."""
+
+    name: str
+    key: str | None
+    seconds: float
+    share: float
+    device: str | None = None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Explanation:
+    """`time` divides the critical path, and adds up to the run's length. `energy` adds up to the devices' energy.
+
+    `rounds` names the device, step and cause that took the most of each round, and `path` has every stretch.
+    `plan` sets a game's decisions beside their outcome. With `record: totals` there is no path: `time` is then the
+    average device's, and `bottleneck`, `rounds` and `path` are None.
+    """
+
+    duration_s: float
+    time: pd.DataFrame
+    energy: pd.DataFrame
+    plan: pd.DataFrame | None
+    bottleneck: Bottleneck | None = None
+    rounds: pd.DataFrame | None = None
+    path: pd.DataFrame | None = None
+    pieces: pd.DataFrame | None = None
+
+    def plain(self) -> dict[str, Any]:
+        """Return all but the path as JSON data."""
+        tables = {name: getattr(self, name) for name in ("time", "energy", "plan", "rounds")}
+        found = self.bottleneck and asdict(self.bottleneck)
+        listed = {name: None if table is None else records(table) for name, table in tables.items()}
+        return {"format": FORMAT, "duration_s": self.duration_s, "bottleneck": found, **listed}
+
+    def __repr__(self) -> str:
+        return f"Explanation(bottleneck={json.dumps(self.bottleneck and self.bottleneck.name)})\n{self.time}"
+
+    def _repr_html_(self) -> str:
+        return self.time.to_html(index=False, max_rows=30)
+
+
+def explanation_of(run: Recorded) -> Explanation:
+    duration_s, states = run.summary["duration_s"], [state for state in STATES if f"{state}_j" in run.devices]
+    energy = run.devices.groupby("group", sort=False)[["energy_j", *(f"{state}_j" for state in states)]].sum()
+    known = energy.reset_index(), plan_and_outcome(run)
+    if run.steps is None:
+        means_s = {WAIT if state == "idle" else state: run.devices[f"{state}_s"].mean() for state in (*BUSY, "idle")}
+        return Explanation(duration_s, _division(pd.Series(means_s).dropna(), duration_s), *known)
+    path = critical_path(run)
+    table = pieces(run, path)
+    time = _division(table.groupby("part")["seconds"].sum(), duration_s)
+    return Explanation(duration_s, time, *known, _bottleneck(run, table), _rounds(run, path, table), path, table)
+
+
+def _division(seconds: "pd.Series[float]", duration_s: float) -> pd.DataFrame:
+    seconds = seconds[seconds > 0].sort_values(ascending=False, kind="stable")
+    return pd.DataFrame({"part": seconds.index, "time_s": seconds.array, "share": (seconds / duration_s).array})
+
+
+def _bottleneck(run: Recorded, table: pd.DataFrame) -> Bottleneck | None:
+    if table.empty:
+        return None
+    free_s, paced_s = (table["seconds"] - table["paced_s"]).groupby(table["cause"]).sum(), float(table["paced_s"].sum())
+    if paced_s > free_s.max():
+        return Bottleneck(*clock(run)[1:], paced_s, paced_s / run.summary["duration_s"])
+    name, seconds = str(free_s.idxmax()), float(free_s.max())
+    rows = table[table["cause"] == name]
+    first = rows.iloc[0]
+    is_own = first["part"] not in (name, name.removeprefix("the "))
+    device = str(rows.groupby("actor", observed=True)["seconds"].sum().idxmax()) if is_own else None
+    key = None if pd.isna(first["key"]) else first["key"]
+    return Bottleneck(name, key, seconds, seconds / run.summary["duration_s"], device)
+
+
+def _largest(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    sums = table.groupby(["round", *by], observed=True, sort=False)["seconds"].sum().reset_index()
+    return sums.sort_values("seconds", ascending=False, kind="stable").drop_duplicates("round").set_index("round")
+
+
+def _rounds(run: Recorded, path: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """The cause and step are the largest of the round's path, and the device is the one with the most of that cause."""
+    rounds = run.rounds[["round", "round_s"]].set_index("round")
+    largest = _largest(table[table["part"] != WAIT], ["cause"])
+    table = table.assign(
+        leading=table["cause"].to_numpy(object) == table["round"].map(largest["cause"]).to_numpy(object)
+    )
+    on_devices = table[table["device"] >= 0]
+    device = _largest(on_devices, ["actor"])["actor"].astype(object)
+    device.update(_largest(on_devices[on_devices["leading"]], ["actor"])["actor"].astype(object))
+    sums = table.assign(waiting_s=table["seconds"] * (table["part"] == WAIT)).groupby("round")[["waiting_s", "paced_s"]]
+    waits = sums.sum().reindex(rounds.index, fill_value=0.0)
+    rounds = rounds.assign(
+        device=device,
+        step=_largest(table[table["leading"]], ["kind"])["kind"].astype(object),
+        cause=largest["cause"],
+        cause_s=largest["seconds"],
+        waiting_s=waits["waiting_s"],
+        on_clock=np.isclose(waits["paced_s"], rounds["round_s"], atol=0) & (waits["paced_s"] > 0),
+    )
+    if "closed_by" in path:
+        rounds["closed_by"] = path.groupby("round")["closed_by"].last().astype(object)
+    return rounds.reset_index()

@@ -1,0 +1,47 @@
+"""Opens pages in a headless Chromium that is already installed, so that nothing is downloaded."""
+
+import json
+import os
+import shutil
+from contextlib import contextmanager
+
+from selenium import webdriver
+from selenium.webdriver.support.ui import WebDriverWait
+
+CHROMIUM, DRIVER = shutil.which("chromium") or shutil.which("chromium-browser"), shutil.which("chromedriver")
+FLAGS = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+
+
+@contextmanager
+def chromium():
+    options = webdriver.ChromeOptions()
+    options.binary_location = CHROMIUM
+    root = hasattr(os, "geteuid") and os.geteuid() == 0
+    for flag in [*FLAGS.split(), "disable-sync", "window-size=1200,900", *["no-sandbox"] * root]:
+        options.add_argument(f"--{flag}")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(DRIVER)) as driver:
+        yield driver
+
+
+def visit(driver, path):
+    """Wait until the page has drawn its charts. Return its complaints, and all that it asked for but itself."""
+    driver.get("about:blank")
+    driver.get_log("performance"), driver.get_log("browser")
+    driver.get(path.absolute().as_uri())
+    complaints = []
+
+    def settled(_):
+        complaints.extend(entry["message"] for entry in driver.get_log("browser"))
+        return complaints or driver.execute_script("return 'drawn' in document.body.dataset")
+
+    WebDriverWait(driver, 60, 0.05).until(settled)
+    settled(driver)
+    events = (json.loads(entry["message"])["message"] for entry in driver.get_log("performance"))
+    urls = [event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"]
+    return complaints, [url for url in urls if url != path.absolute().as_uri() and not url.startswith("data:")]
+
+
+def screenshot(driver, path, height=None):
+    driver.set_window_size(1200, 150 + (height or driver.execute_script("return document.body.scrollHeight")))
+    driver.save_screenshot(str(path))
