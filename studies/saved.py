@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
 from ..core.errors import FedtempoError, printable
-from ..core.tables import read_text
+from ..core.inputs import read_text
 from ..scenarios import document
 from ..scenarios.metrics import kind_of
 from ..scenarios.schema import FORMAT

@@ -157,7 +157,7 @@ def _check_options(repeats: int, probability: float, tolerance: float) -> None:
 
 
 def _number(end: Any) -> tuple[float, Kind | None]:
-    if isinstance(end, Real) and not isinstance(end, bool) and end <= LARGEST and -end <= LARGEST:
+    if isinstance(end, Real) and not isinstance(end, bool) and end <= LARGEST and not end < -LARGEST:
         return float(end), None
     try:
         return parse(end, *Kind)
