@@ -7,6 +7,8 @@ from typing import Any, Literal, Protocol
 
 from .arrays import Floats, Ints
 
+CHECKPOINT = "checkpoint.npz"  # where a trainer saves itself, by way of the same name with `.part`
+
 
 @dataclass(frozen=True, eq=False)
 class Version:

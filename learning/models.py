@@ -1,41 +1,102 @@
 """The models. Each is a sequence of blocks, and cut k leaves the first k blocks to the device."""
 
+import copy
 import math
 from abc import abstractmethod
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from ..core.errors import Mistake
-from ..core.params import Params, setting
-from ..core.readers import ListOf, Number, Whole
-from ..core.registry import Registry
-from .data import Shape
+from pydantic import GetJsonSchemaHandler, StrictBool
+
+from ..core.errors import Mistake, closest, quoted, refusal
+from ..core.params import Params, Section, setting
+from ..core.readers import Context, JsonSchema, ListOf, Number, Whole
+from .data import DataSet, Shape
+from .extra import require
+from .own import OpenRegistry, Own, OwnCode
+from .zoo import BLOCKS, classifier
 
 if TYPE_CHECKING:
     from torch import nn
 
 MOST_PARAMETERS = 10**9
+KEY = ("learning", "model")
 
 
 class Model(Params):
+    """`bundled` models can be built without storage. `channels_last` ones take images in that memory format."""
+
+    bundled: ClassVar[bool] = False
+    channels_last: ClassVar[bool] = False
     name: str = ""
 
     @property
-    @abstractmethod
-    def blocks(self) -> int:
-        """The number of blocks. The last always stays with the server."""
+    def blocks(self) -> int | None:
+        """The number of blocks, if it is known without building the model. The last always stays with the server."""
+        return None
 
     @abstractmethod
-    def build(self, shape: Shape, classes: int) -> "nn.Sequential":
-        """Return the model, with one child for each block."""
+    def build(self, shape: Shape, classes: int) -> "nn.Module":
+        """Return the model. The blocks of a Sequential are its children."""
+
+    def blocks_on(self, data: DataSet) -> int:
+        if self.blocks:
+            return self.blocks
+        from .network import built
+        from .tracing import blocks_of
+
+        return len(blocks_of(built(self, data)))
 
     def misfits(self, shape: Shape) -> Iterable[Mistake]:
-        """Yield the reasons why the model cannot take images of this shape."""
+        """Yield the reasons why the model cannot take samples of this shape."""
         return ()
 
 
-MODELS = Registry[Model](Model, "name")
+class _Convolutional(Model):
+    channels_last = True
+    SMALLEST: ClassVar[int] = 1
+
+    def misfits(self, shape: Shape) -> Iterable[Mistake]:
+        if len(shape) != 3:
+            yield Mistake((), f"{quoted(self.name)} needs images, but a sample has the shape {shape}; use `mlp`")
+        elif min(shape[1:]) < self.SMALLEST:
+            yield Mistake((), f"needs images of at least {self.SMALLEST} pixels a side; set `learning.data.resize`")
+
+
+class Torchvision(_Convolutional):
+    """One of torchvision's classifiers by its name, such as `resnet18`, with random weights."""
+
+    name: str = "resnet18"
+
+    @property
+    def blocks(self) -> int:
+        return BLOCKS[self.name]
+
+    def build(self, shape: Shape, classes: int) -> "nn.Module":
+        require(f"The model {self.name}", "torchvision")
+        return classifier(self.name, shape, classes)
+
+
+class _Models(OpenRegistry[Model]):
+    """torchvision's names are too many to list among the others."""
+
+    def read(self, raw: Any, context: Context) -> Model:
+        section = raw.plain() if isinstance(raw, Torchvision) else raw if isinstance(raw, dict) else {"name": raw}
+        name = section.get("name")
+        if isinstance(name, str) and name in BLOCKS:
+            return Torchvision.read(section, context)
+        if isinstance(name, str) and ":" not in name and (guess := closest(name, [*self.kinds, *BLOCKS])) in BLOCKS:
+            raise refusal(("name",), f"{quoted(name)} is not known; did you mean `{guess}`?")
+        return super().read(raw, context)
+
+    def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:
+        names = {"type": "string", "pattern": f"^({'|'.join(BLOCKS)})$"}
+        section = {"allOf": [Section(Torchvision).schema(handler), {"properties": {"name": names}}]}
+        return {"anyOf": [*super().schema(handler)["anyOf"], section, names]}
+
+
+MODELS = _Models(Model, "name")
 
 
 def _dense_blocks(widths: tuple[int, ...]) -> "list[nn.Module]":
@@ -52,6 +113,7 @@ def _dense_blocks(widths: tuple[int, ...]) -> "list[nn.Module]":
 class Mlp(Model):
     """Dense layers with ReLU. Each layer is a block."""
 
+    bundled = True
     name: str = "mlp"
     hidden: Annotated[tuple[int, ...], ListOf(Whole(1, 10**6), "[200, 200]", shortest=0, longest=200)] = setting(
         [200, 200], about="The widths of the hidden layers."
@@ -72,10 +134,13 @@ class Mlp(Model):
 
 
 @MODELS.register
-class LeNet(Model):
+class LeNet(_Convolutional):
     """LeNet-5 with ReLU and max pooling: convolutions of 6 and 16 channels, then dense layers of 120 and 84."""
 
+    bundled = True
+    SMALLEST = 4
     name: str = "lenet"
+    pad: StrictBool = setting(True, about="Pad images under 32 pixels by 2, as LeNet-5 did. Those under 16 always are.")
 
     @property
     def blocks(self) -> int:
@@ -84,9 +149,9 @@ class LeNet(Model):
     def build(self, shape: Shape, classes: int) -> "nn.Sequential":
         from torch import nn
 
-        # As LeNet-5 did, small images are padded towards 32 x 32. Tiny ones need padding in both layers.
+        # Tiny images need padding in both layers.
         channels, height, width = shape
-        first, second = 2 * (min(height, width) < 32), 2 * (min(height, width) < 12)
+        first, second = 2 * (min(height, width) < (32 if self.pad else 16)), 2 * (min(height, width) < 12)
         height, width = (((side + 2 * first - 4) // 2 + 2 * second - 4) // 2 for side in (height, width))
         return nn.Sequential(
             nn.Sequential(nn.Conv2d(channels, 6, 5, padding=first), nn.ReLU(), nn.MaxPool2d(2)),
@@ -96,13 +161,14 @@ class LeNet(Model):
 
 
 @MODELS.register
-class Cnn12(Model):
+class Cnn12(_Convolutional):
     """The split paper's network: twelve blocks of convolution, BatchNorm and ReLU, then a dense head.
 
     Every third block ends in max pooling. The stages have 128, 256, 512 and 1,024 channels, which reproduces the
     paper's Table II. The paper does not give the head's width, which is 512 here.
     """
 
+    bundled = True
     name: str = "cnn12"
     width: Annotated[float, Number("positive", most=4)] = setting(1, about="Multiplies the width of every layer.")
     dropout: Annotated[float, Number(most=0.99)] = setting(0.5, about="The share of the head's units to drop.")
@@ -124,3 +190,23 @@ class Cnn12(Model):
         features = stages[-1] * math.prod(math.ceil(side / 16) for side in shape[1:])
         head = nn.Linear(features, hidden), nn.ReLU(), nn.Dropout(self.dropout), nn.Linear(hidden, classes)
         return nn.Sequential(*blocks, nn.Sequential(nn.Flatten(), *head))
+
+
+@MODELS.register
+class OwnModel(Model):
+    """A PyTorch module that returns a score for each class."""
+
+    name: str = "own"
+    code: Annotated[Own, OwnCode()] = setting(
+        about="A module, whose weights are then the initial ones, or a class or function that gives one. "
+        "It gets `shape` and `classes` (or `num_classes`) if it takes them."
+    )
+    arguments: dict[str, Any] = setting({}, about="What else to call it with.")
+
+    def build(self, shape: Shape, classes: int) -> "nn.Module":
+        from torch import nn
+
+        module = self.code.target
+        if not isinstance(module, nn.Module):
+            module = self.code.call(self.arguments, shape=shape, classes=classes, num_classes=classes)
+        return copy.deepcopy(module).cpu() if isinstance(module, nn.Module) else module  # never train the user's own

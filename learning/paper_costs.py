@@ -32,7 +32,7 @@ def paper_costs(model: Model | None = None, shape: Shape = (3, 32, 32), classes:
     costs, parameters, operations = [], 0, 0
     with torch.device("meta"):
         outputs = torch.zeros(1, *shape)
-        blocks = list((model or Cnn12.read({})).build(shape, classes).eval())[:-1]
+        blocks = list((model or Cnn12.read({})).build(shape, classes).eval().children())[:-1]
         normalised: list[int] = []
         for cut, block in enumerate(blocks, 1):
             for layer in block.modules():

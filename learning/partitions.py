@@ -5,8 +5,9 @@ from abc import abstractmethod
 import numpy as np
 
 from ..core.arrays import Ints, groups
+from ..core.errors import refusal
 from ..core.params import Params, setting
-from ..core.readers import Positive
+from ..core.readers import Count, Positive
 from ..core.registry import Registry
 from ..core.streams import Streams
 
@@ -58,3 +59,62 @@ class Dirichlet(Partition):
             rows = [pile[start : start + size] for pile, start, size in zip(piles, left, taken, strict=True)]
             parts[device] = rng.permutation(np.concatenate(rows))
         return np.concatenate(parts)
+
+
+@PARTITIONS.register
+class Labels(Partition):
+    """Each device holds a fixed number of classes (McMahan et al., 2017), in parts as even as their supply allows."""
+
+    kind: str = "labels"
+    count: Count = setting(about="The classes on each device. One with fewer samples has one of each.")
+
+    def deal(self, labels: Ints, counts: Ints, streams: Streams) -> Ints:
+        rng = streams.generator()
+        piles = [rng.permutation(rows) for _, rows in groups(labels)]
+        supply = np.array([len(pile) for pile in piles])
+        for _ in range(20 if self.count <= len(piles) else 0):
+            wishes = self._wishes(supply, counts, rng)
+            if (taken := _nearest_possible(wishes, supply)) is not None:
+                ends = np.cumsum(taken, axis=0)
+                parts = (
+                    np.concatenate([piles[c][end[c] - size[c] : end[c]] for c in np.flatnonzero(size)])
+                    for end, size in zip(ends, taken, strict=True)
+                    if size.any()
+                )
+                return np.concatenate([labels[:0], *map(rng.permutation, parts)])
+        sizes = f"{len(piles)} classes of {supply.min():,} to {supply.max():,} samples"
+        problem = f"found no way to deal {counts.sum():,} samples, {self.count} classes to a device, from {sizes}"
+        raise refusal(("learning", "partition", "count"), f"{problem}; change this, or lower `samples`")
+
+    def _wishes(self, supply: Ints, counts: Ints, rng: np.random.Generator) -> Ints:
+        """Return even parts, as (device, class). The largest devices choose first, among the classes with most left."""
+        left, wishes = supply.copy(), np.zeros((len(counts), len(supply)), np.int64)
+        devices = rng.permutation(np.flatnonzero(counts))
+        for device in devices[np.argsort(-counts[devices], kind="stable")]:
+            part, extra = divmod(int(counts[device]), self.count)
+            chosen = np.argsort(-left - rng.random(len(left)) * max(part, 1))[: self.count]
+            wishes[device, chosen] = part + (np.arange(self.count) < extra)
+            left -= wishes[device]
+        return wishes
+
+
+def _nearest_possible(wishes: Ints, supply: Ints) -> Ints | None:
+    """Shift samples between each device's classes until none is overdrawn, keeping as much of each part as can be."""
+    if (wishes.sum(0) <= supply).all():
+        return wishes
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import maximum_flow
+
+    (devices, classes), (device, label) = wishes.shape, np.nonzero(wishes)
+    source, sink = devices + classes, devices + classes + 1
+    tails = np.concatenate([np.full(devices, source), device, devices + np.arange(classes)]).astype(np.int32)
+    heads = np.concatenate([np.arange(devices), devices + label, np.full(classes, sink)]).astype(np.int32)
+    for kept in (0.9, 0.75, 0.5, 0.25, 1e-9):
+        sure = np.ceil(kept * wishes).astype(np.int64)
+        wanted, left = (wishes - sure).sum(1), supply - sure.sum(0)
+        if left.min() >= 0:
+            capacities = np.concatenate([wanted, wanted[device], left]).astype(np.int32)
+            found = maximum_flow(csr_array((capacities, (tails, heads)), shape=(sink + 1, sink + 1)), source, sink)
+            if found.flow_value == wanted.sum():
+                return np.asarray(sure + found.flow[:devices, devices:source].toarray())
+    return None

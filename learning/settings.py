@@ -3,13 +3,19 @@
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
-from ..core.errors import Mistake
+from pydantic import StrictBool
+
+from ..core.errors import Mistake, ScenarioError
 from ..core.params import Params, knowable, setting
-from ..core.readers import Whole, Word
+from ..core.readers import NotNegative, Number, Seconds, Whole, Word
+from . import own_data  # noqa: F401 (registers its data sets)
+from .aggregators import AGGREGATORS, Aggregator
+from .compression import Compression
 from .data import DATA_SETS, DataSet
+from .fingerprint import fingerprint
 from .models import MODELS, Model
-from .optimizers import OPTIMIZERS, Optimizer
-from .partitions import PARTITIONS, Partition
+from .optimizers import OPTIMIZERS, SERVER_OPTIMIZERS, Optimizer, ServerOptimizer
+from .partitions import PARTITIONS, Labels, Partition
 
 
 class Learning(Params):
@@ -21,18 +27,55 @@ class Learning(Params):
     optimizer: Annotated[Optimizer, OPTIMIZERS] = setting(
         "sgd", about="The devices' optimiser. Its state starts afresh with each download."
     )
+    aggregator: Annotated[Aggregator, AGGREGATORS] = setting("mean", about="How devices' updates are merged.")
+    server_optimizer: Annotated[ServerOptimizer, SERVER_OPTIMIZERS] | None = setting(
+        None, about="How a round's merged change moves the global model. Default: it is added as it is."
+    )
+    compression: Compression | None = setting(None, about="Shortens messages, on the wire and in training alike.")
+    smashed_noise: NotNegative = setting(
+        0, about="The deviation of Gaussian noise that devices add to their smashed data. It implies no epsilon."
+    )
     evaluate_every: Annotated[int, Whole()] = setting(1, about="Rounds between tests; 0 for only at the end.")
+    target_accuracy: Annotated[float, Number("positive", most=1)] | None = setting(
+        None, about="Report the time and energy until a test first gives this accuracy, such as `0.9`."
+    )
+    stop_at_target: StrictBool = setting(False, about="End the run there. `protocol.rounds` is then the most.")
     run_on: Annotated[Literal["auto", "cpu", "cuda"], Word("auto", "cpu", "cuda")] = setting(
         "auto", about="Where to train. It never affects simulated time."
     )
-    precision: Annotated[Literal["float32", "float64"], Word("float32", "float64")] = setting(
-        "float32", about="The arithmetic of training. Sizes are counted at 32 bits a number either way."
+    precision: Annotated[Literal["float32", "float64", "mixed"], Word("float32", "float64", "mixed")] = setting(
+        "float32",
+        about="The arithmetic of training; `mixed` computes in bfloat16 on float32 weights. "
+        "Sizes are counted at 32 bits a number either way.",
     )
+    threads: Annotated[int, Whole(1, 1024)] = setting(
+        1, about="CPU threads within one operator, which changes rounding. Spare cores train devices side by side."
+    )
+    checkpoint_every_s: Seconds = setting("30 s", about="The least host time between saves for resuming.")
 
     @property
     def cuts(self) -> range:
         """The places where the model can be cut."""
-        return range(1, self.model.blocks)
+        return range(1, self.model.blocks_on(self.data))
+
+    def fingerprint(self) -> str | None:
+        """Return a hash of these settings, the data's files and any user's code; None if that code has no file."""
+        return fingerprint(self)
 
     def conflicts(self) -> Iterable[Mistake]:
-        return knowable(lambda: (m.under("model") for m in self.model.misfits(self.data.shape)))
+        return knowable(self._check_target, self._check_data)
+
+    def _check_target(self) -> Iterable[Mistake]:
+        if self.stop_at_target and self.target_accuracy is None:
+            yield Mistake(("target_accuracy",), "missing, but `stop_at_target` needs it; add one, such as `0.9`")
+        if self.target_accuracy is not None and not self.evaluate_every:
+            yield Mistake(("evaluate_every",), "is 0, so no test could tell when the target is met; give 1 or more")
+
+    def _check_data(self) -> Iterable[Mistake]:
+        try:
+            yield from (mistake.under("data") for mistake in self.data.misfits())
+            if isinstance(self.partition, Labels) and self.partition.count > self.data.classes:
+                yield Mistake(("partition", "count"), f"the data has only {self.data.classes} classes; lower this")
+            yield from (mistake.under("model") for mistake in self.model.misfits(self.data.input_shape))
+        except ScenarioError as error:  # the data cannot be read
+            yield from (Mistake(mistake.key[1:], mistake.message) for mistake in error.mistakes)

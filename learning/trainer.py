@@ -1,9 +1,12 @@
 """Trains real models on the schedule that the timeline produces."""
 
 import copy
+import hashlib
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,10 +18,18 @@ from ..core.batching import Batching
 from ..core.errors import refusal
 from ..core.schedule import Blend, Learned, Publish, Record, Train, Version
 from ..core.streams import Streams
-from .data import Samples
+from .checkpoint import Arrays, Checkpoint, write_arrays
+from .cohorts import PARALLEL_WEIGHTS, Cohorts, Order
 from .feeds import Feeds
+from .host import Host, seeded
+from .merging import blend
+from .network import Network, built, check_fit
+from .own import blaming
+from .resident import Resident, channel_moments
 from .settings import Learning
-from .worker import Batch, Part, evaluate, train_split, train_whole
+
+# Each record that waits keeps up to two model versions alive.
+_MOST_WAITING = 64
 
 
 class Score(NamedTuple):
@@ -30,129 +41,241 @@ class Score(NamedTuple):
 
 
 class TorchTrainer:
-    """A model version is one vector of weights, which lives as long as the timeline refers to it."""
+    """A model version is one vector, which lives as long as the timeline refers to it.
+
+    Records wait until one of them needs another's result, so that the devices of different edges or asynchronous
+    arrivals share stacks. Which records wait together depends on the schedule alone, never on the host.
+    """
 
     def __init__(self, learning: Learning, batching: Batching, held: Ints, devices: Streams, seed: int, rounds: int):
-        self._learning, self._rounds = learning, rounds
-        self.device, self._dtype = _device(learning), getattr(torch, learning.precision)
-        streams, (train, test) = Streams.seeded(seed), learning.data.load()
-        self._train, self._test = self._resident(train, test)
-        self._feeds = Feeds(
-            learning.partition.deal(train.labels, held, streams.named("partition")), held, batching, devices
-        )
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(int(streams.named("weights").keys[0]))
-            self._blocks = learning.model.build(learning.data.shape, learning.data.classes).to(self.device, self._dtype)
-        self._model = Part(self._blocks, learning.optimizer)
-        self._initial = self._latest = self._model.weights.clone()
+        self._learning, self._rounds, self.host = learning, rounds, Host(learning)
+        self._streams, data = Streams.seeded(seed), learning.data
+        train, test = data.samples()
+        self.rows = learning.partition.deal(train.labels, held, self._streams.named("partition"))
+        self.moments = channel_moments(train) if data.normalize else None
+        self._feeds = Feeds(np.arange(len(self.rows)), held, batching, devices)
+        with self.host.working(), seeded(0, self.host.device):
+            self.train, self.test = (Resident(part, data, self.moments, self.host) for part in (train[self.rows], test))
+            module = built(learning.model, data, int(self._streams.named("weights").keys[0]))
+            probe = self.test.inputs(self.test.indices(np.arange(2) % len(self.test)))
+            with seeded(int(self._streams.named("lazy weights").keys[0]), self.host.device):
+                check_fit(module.to(self.host.device, self.host.dtype), probe.clone(), data.classes)
+            self._network = Network(module, learning.model.channels_last)
+            self.cohorts = Cohorts(learning, self._network, self.train, self._feeds, self.host)
+            self.cohorts.inspect(probe)
+            self._initial = self._latest = self._network.vector()
         self._weights: WeakKeyDictionary[Version, Tensor] = WeakKeyDictionary()
-        self._loss, self._seen = torch.zeros((), device=self.device, dtype=torch.float64), 0
+        self._rounds_before: WeakKeyDictionary[Version, int] = WeakKeyDictionary()  # for the learning rate
+        self._waiting: list[tuple[Record, float]] = []
+        self._unsettled: set[Version] = set()
+        self._busy: set[int] = set()
+        self._server: dict[str, Tensor] = {}
+        self._loss, self._seen, self._latest_number = 0.0, 0, 0
         self.scores: list[Score] = []
-        self._last_losses = np.full(len(held), np.nan)
+        self._target_round: int | None = None
+        self._checkpoint: Checkpoint | None = None
+        self._records = self._saved_records = self._published = self._asked = self._resumed_rounds = 0
+        self._answers: list[Floats] = []
+        self._saved_weights: dict[str, Tensor] = {}
+        self._schedule, self._saved_schedule = hashlib.sha256(), ""
 
     def follow(self, record: Record) -> None:
-        match record:
-            case Train():
-                with torch.enable_grad():
-                    self._weights[record.result] = self._trained(record)
-            case Blend():
-                parts = zip(record.parts, record.coefficients, strict=True)
-                self._weights[record.result] = torch.stack([self._of(part) * share for part, share in parts]).sum(0)
-            case Publish():
-                self._publish(record)
+        factor = self._rate_factor(record)
+        if self._records < self._saved_records:
+            self._skip(record)
+            return
+        if isinstance(record, Train):
+            dropped = record.split.dropped if record.split else None
+            devices = {*record.devices.tolist(), *([] if dropped is None else dropped.tolist())}
+            if record.start in self._unsettled or not self._busy.isdisjoint(devices):
+                self._catch_up()
+            self._busy |= devices
+        elif isinstance(record, Publish):
+            self._published = record.round
+        self._count(record)
+        self._waiting.append((record, factor))
+        self._unsettled.add(record.model if isinstance(record, Publish) else record.result)
+        if len(self._waiting) >= _MOST_WAITING:
+            self._catch_up()
 
     def losses(self, model: Version, devices: Ints) -> Floats:
-        self._model.load(self._of(model))
-        held = (torch.from_numpy(self._feeds.held_by(device)).to(self.device) for device in devices.tolist())
-        return np.array([evaluate(self._blocks, self._train[0][rows], self._train[1][rows])[1] for rows in held])
+        def measure() -> Floats:
+            with self.host.working(), seeded(0, self.host.device):
+                self._network.load(self._of(model))
+                held = (self.train.indices(self._feeds.held_by(device)) for device in devices.tolist())
+                return np.array([self._network.evaluate(self.train, rows, self.host)[1] for rows in held])
+
+        return self._answer(measure)
 
     def last_losses(self, devices: Ints) -> Floats:
-        return self._last_losses[devices]
+        return self._answer(lambda: self.cohorts.last_losses[devices])
 
     def wants_to_stop(self) -> bool:
-        return False
+        if not self._learning.stop_at_target:
+            return False
+        if self._is_tested(self._published):
+            self._catch_up()
+        return self._target_round is not None and self._target_round <= self._published
 
     def finish(self) -> Learned:
-        scores = dict(zip(Score._fields, np.array(self.scores).T, strict=True))
-        return Learned(scores, model=self.final_model(), provenance={"trained_on": self.device.type})
+        self._catch_up()
+        if self._records < self._saved_records:
+            assert self._checkpoint
+            raise self._checkpoint.refusal("is of a run whose schedule differed")
+        if self.scores and math.isnan(self.scores[-1].accuracy):  # the run ended before its last round
+            with self.host.working():
+                self.scores[-1] = Score(*self._test(len(self.scores)), self.scores[-1].train_loss)
+        scores = dict(zip(Score._fields, np.array(self.scores).reshape(-1, 3).T, strict=True))
+        model = self.final_model()
+        provenance: dict[str, Any] = {"trained_on": self.host.device.type, "resumed_rounds": self._resumed_rounds}
+        if self.moments:
+            provenance |= {"input_mean": self.moments[0].tolist(), "input_deviation": self.moments[1].tolist()}
+        files = {"model.npz": partial(write_arrays, arrays={k: v.numpy() for k, v in model.state_dict().items()})}
+        return Learned(scores, self._learning.target_accuracy, self._target_round, model, files, provenance)
 
     def final_model(self) -> nn.Module:
         """Return the last global model, on the CPU."""
-        self._model.load(self._latest)
-        return copy.deepcopy(self._blocks).cpu().eval()
+        self._catch_up()
+        with self.host.working():
+            self._network.load(self._latest)
+            return copy.deepcopy(self._network.module).cpu().eval()
 
     def _of(self, version: Version) -> Tensor:
         return self._weights[version] if version.number else self._initial
 
-    def _resident(self, train: Samples, test: Samples) -> list[Batch]:
-        """Put both sets on the training device, scaled by the training set's mean and deviation in each channel."""
-        images = [torch.tensor(part.images, device=self.device).to(self._dtype) for part in (train, test)]
-        std, mean = torch.std_mean(images[0], dim=(0, 2, 3), keepdim=True)
-        labels = [torch.tensor(part.labels, device=self.device) for part in (train, test)]
-        return [(x.sub_(mean).div_(std), y) for x, y in zip(images, labels, strict=True)]
+    def _rate_factor(self, record: Record) -> float:
+        """A device trains at the rate of the round in which its model was handed out."""
+        if isinstance(record, Publish):
+            self._rounds_before[record.model] = record.round
+            return 1.0
+        parts = (record.start,) if isinstance(record, Train) else record.parts
+        self._rounds_before[record.result] = done = max(self._rounds_before.get(part, 0) for part in parts)
+        return self._learning.optimizer.schedule.factor(done, self._rounds)
 
-    def _batches(self, device: int, samples: int) -> Iterator[Batch]:
-        rows, sizes = self._feeds.take(device, samples)
-        self._seen += len(rows)
-        for batch in torch.from_numpy(rows).to(self.device).split(sizes):
-            yield self._train[0][batch], self._train[1][batch]
+    def _catch_up(self) -> None:
+        if not self._waiting:
+            return
+        self._settle(self._waiting)
+        self._waiting, self._unsettled, self._busy = [], set(), set()
+        if self._checkpoint and self._checkpoint.due:
+            self._checkpoint.write(self._state())
 
-    def _half(self, blocks: slice, weights: Tensor) -> Part:
-        part = Part(copy.deepcopy(self._blocks[blocks]), self._learning.optimizer)
-        part.load(weights[: len(part.weights)] if blocks.start is None else weights[-len(part.weights) :])
-        return part
-
-    def _trained(self, record: Train) -> Tensor:
-        start, split = self._of(record.start), record.split
-        turns = [self._batches(*turn) for turn in zip(record.devices.tolist(), record.samples.tolist(), strict=True)]
-        shares = (record.samples / record.samples.sum()).tolist()
-        if split and split.server == "shared":
-            return self._trained_on_shared_server(record, turns, shares)
-        parts = (
-            [self._half(slice(split.cut), start), self._half(slice(split.cut, None), start)] if split else [self._model]
-        )
-        average = torch.zeros_like(start)
-        for device, batches, share in zip(record.devices, turns, shares, strict=True):
-            loss_before, seen_before = float(self._loss), self._seen
-            for part, weights in zip(parts, start.split([len(part.weights) for part in parts]), strict=True):
-                part.load(weights)
-            for loss in train_split(parts[0], parts[1], batches) if split else train_whole(self._model, batches):
-                self._loss += loss
-            self._last_losses[device] = (float(self._loss) - loss_before) / (self._seen - seen_before)
-            trained = torch.cat([part.weights for part in parts])
-            if split and split.server == "relay":
-                start = average = trained
-            else:
-                average.add_(trained, alpha=share)
-        return average
-
-    def _trained_on_shared_server(self, record: Train, turns: list[Iterator[Batch]], shares: list[float]) -> Tensor:
-        assert record.split and record.split.server_order is not None
-        start, cut = self._of(record.start), record.split.cut
-        server, clients = self._half(slice(cut, None), start), [self._half(slice(cut), start) for _ in turns]
-        sessions = (train_split(client, server, batches) for client, batches in zip(clients, turns, strict=True))
-        session_of = dict(zip(record.devices.tolist(), sessions, strict=True))
-        for device in record.split.server_order.tolist():
-            self._loss += next(session_of[device])
-        average = torch.stack([client.weights * share for client, share in zip(clients, shares, strict=True)]).sum(0)
-        return torch.cat([average, server.weights])
+    def _settle(self, waiting: list[tuple[Record, float]]) -> None:
+        with self.host.working():
+            orders = [Order(r, self._of(r.start), factor) for r, factor in waiting if isinstance(r, Train)]
+            outcomes = iter(self.cohorts.train(orders))
+            for record, _ in waiting:
+                match record:
+                    case Train():
+                        self._weights[record.result], loss, seen = next(outcomes)
+                        self._loss, self._seen = self._loss + loss, self._seen + seen
+                    case Blend():
+                        parts = [self._of(part) for part in record.parts]
+                        self._weights[record.result] = blend(parts, record.coefficients, self._network.trainable)
+                    case Publish():
+                        self._publish(record)
 
     def _publish(self, record: Publish) -> None:
-        self._latest, every = self._of(record.model), self._learning.evaluate_every
-        if not self._latest.isfinite().all():
-            raise refusal(
-                ("learning", "optimizer", "lr"), f"training diverged in round {record.round}; lower this rate"
-            )
-        tested = math.nan, math.nan
-        if record.round == self._rounds or (every and record.round % every == 0):
-            self._model.load(self._latest)
-            tested = evaluate(self._blocks, *self._test)
-        self.scores.append(Score(*tested, float(self._loss) / self._seen if self._seen else math.nan))
-        self._loss.zero_()
-        self._seen = 0
+        vector, trainable, server = self._of(record.model), self._network.trainable, self._learning.server_optimizer
+        if server and record.model.number != self._latest_number:  # a round with no updates takes no step
+            with blaming(("learning", "server_optimizer"), "its step"):
+                step = server.step(vector[:trainable] - self._latest[:trainable], self._server)
+            self._weights[record.model] = vector = torch.cat([self._latest[:trainable] + step, vector[trainable:]])
+        self._latest, self._latest_number = vector, record.model.number
+        tested = self._test(record.round) if self._is_tested(record.round) else None
+        if not all(map(math.isfinite, (float(vector[:trainable].sum()), self._loss, *(tested or ())))):
+            also = ", or the server's" if server else ""
+            message = f"training diverged in round {record.round}; lower this rate{also}"
+            raise refusal(("learning", "optimizer", "lr"), message)
+        self.scores.append(Score(*tested or (math.nan, math.nan), self._loss / self._seen if self._seen else math.nan))
+        self._loss, self._seen = 0.0, 0
 
+    def _is_tested(self, round_: int) -> bool:
+        every = self._learning.evaluate_every
+        return round_ == self._rounds or bool(every and round_ % every == 0)
 
-def _device(learning: Learning) -> torch.device:
-    if learning.run_on == "cuda" and not torch.cuda.is_available():
-        raise refusal(("learning", "run_on"), "torch finds no CUDA device here; use `cpu` or `auto`")
-    return torch.device("cuda" if learning.run_on != "cpu" and torch.cuda.is_available() else "cpu")
+    def _test(self, round_: int) -> tuple[float, float]:
+        self._network.load(self._latest)
+        rows = self.test.indices(np.arange(len(self.test)))
+        parallel = self._learning.model.channels_last and self._network.trainable >= PARALLEL_WEIGHTS
+        with seeded(0, self.host.device), blaming(("learning", "model"), "testing"):
+            accuracy, loss = self._network.evaluate(self.test, rows, self.host, parallel)
+        if self._target_round is None and accuracy >= (self._learning.target_accuracy or math.inf):
+            self._target_round = round_
+        return accuracy, loss
+
+    # Resuming: the timeline plays again from its start, and gets the saved answers until the saved records are past.
+
+    def keep_in(self, folder: Path, identity: Mapping[str, str]) -> None:
+        """Save the training there as it goes, and take up what is already saved."""
+        data = hashlib.sha256()
+        for tensor in (self.train.stored, self.train.labels, self.test.stored, self.test.labels):
+            data.update(tensor.numpy(force=True).data)
+        data.update(np.array(self.moments or ()).tobytes())
+        model = hashlib.sha256(repr(self._network.shapes).encode())
+        for tensor in self._network.module.state_dict().values():
+            model.update(tensor.numpy(force=True).tobytes())
+        identity = {**identity, "data": data.hexdigest(), "initial model": model.hexdigest()}
+        self._checkpoint = Checkpoint(folder, identity, self._learning.checkpoint_every_s)
+        if saved := self._checkpoint.read():
+            self._restore(saved)
+
+    def _count(self, record: Record) -> None:
+        self._records += 1
+        if self._checkpoint and isinstance(record, Train):
+            order = record.split.server_order if record.split else None
+            parts: Any = [record.start.number], record.devices, record.samples, [] if order is None else order
+            self._schedule.update(np.concatenate(parts).astype(np.int64).tobytes())
+
+    def _skip(self, record: Record) -> None:
+        assert self._checkpoint
+        self._count(record)
+        if isinstance(record, Publish):
+            self._published = record.round
+        elif (vector := self._saved_weights.pop(str(record.result.number), None)) is not None:
+            self._weights[record.result] = vector
+        if self._records == self._saved_records and self._schedule.hexdigest() != self._saved_schedule:
+            raise self._checkpoint.refusal("is of a run whose schedule differed")
+
+    def _answer(self, measure: Callable[[], Floats]) -> Floats:
+        if self._asked < len(self._answers):
+            answer = self._answers[self._asked]
+        else:
+            self._catch_up()
+            answer = measure()
+            self._answers += [answer] if self._checkpoint else []
+        self._asked += 1
+        return answer.copy()
+
+    def _state(self) -> dict[str, Any]:
+        versions = {str(version.number): vector for version, vector in self._weights.items()}
+        groups = {"weights": versions, "server": self._server, "errors": self.cohorts.lossy.errors}
+        return {f"{group}/{k}": v.numpy(force=True) for group, each in groups.items() for k, v in each.items()} | {
+            "latest": self._latest.numpy(force=True),
+            "counts": [self._records, self._seen, self._latest_number, self._target_round or 0],
+            "loss": self._loss,
+            "scores": np.array(self.scores).reshape(-1, 3),
+            "consumed": self._feeds.consumed,
+            "last_losses": self.cohorts.last_losses,
+            "answers": np.concatenate([[], *self._answers]),
+            "answer_ends": np.cumsum([0, *map(len, self._answers)]),
+            "schedule": self._schedule.hexdigest(),
+        }
+
+    def _restore(self, saved: Arrays) -> None:
+        groups = {"weights": self._saved_weights, "server": self._server, "errors": self.cohorts.lossy.errors}
+        for name, array in saved.items():
+            group, _, key = name.partition("/")
+            if group in groups:
+                groups[group][key] = torch.tensor(array, device=self.host.device)
+        self._latest = torch.tensor(saved["latest"], device=self.host.device)
+        self._saved_records, self._seen, self._latest_number, target_round = saved["counts"].tolist()
+        self._loss, self._target_round, self._saved_schedule = (
+            float(saved["loss"]),
+            target_round or None,
+            str(saved["schedule"]),
+        )
+        self.scores = [Score(*row) for row in saved["scores"].tolist()]
+        self._resumed_rounds = len(self.scores)
+        self._feeds.consumed, self.cohorts.last_losses = saved["consumed"], saved["last_losses"]
+        self._answers = np.split(saved["answers"], saved["answer_ends"])[1:-1]

@@ -1,12 +1,18 @@
 """Wires a checked scenario to what runs it: counted costs, and a trainer."""
 
+import json
+import re
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core.units import Kind, Measure
 from ..des.system import System
 from ..des.workload import SplitCosts
 from ..learning.extra import require
+from ..learning.fingerprint import code_hashes, digest
+from ..learning.own import OBJECT
 from .schema import Scenario
+from .wire_sizes import compressed, size_left_out
 
 if TYPE_CHECKING:
     from ..learning.counting import BlockCosts
@@ -14,22 +20,28 @@ if TYPE_CHECKING:
 
 
 def resolve(scenario: Scenario) -> Scenario:
-    """Return the scenario with the costs that it leaves out counted from its model."""
+    """Return the scenario with the costs that it leaves out counted from its model, and its messages compressed.
+
+    Resolving it again changes nothing.
+    """
     protocol, workload = scenario.protocol, scenario.workload
     if not (protocol and scenario.learning and protocol.costs_left_out(scenario)):
-        return scenario
+        return compressed(scenario, {})
     require("Counting the costs that `workload` leaves out", "torch")
     from ..learning.counting import count_blocks
 
-    blocks = count_blocks(scenario.learning)
-    if cuts := protocol.cuts(scenario):
+    cuts = protocol.cuts(scenario)
+    blocks = count_blocks(scenario.learning, whole=not cuts)
+    if cuts:
         given = workload.cuts or {}
         counted = {cut: given.get(cut, SplitCosts()).over(_costs_at(blocks, cut)) for cut in cuts}
         workload = workload.model_copy(update={"cuts": given | counted})
     else:
         whole = {"model_size_bits": _size_bits(blocks), "work_per_sample": _work(blocks)}
         workload = workload.model_copy(update={k: v for k, v in whole.items() if getattr(workload, k) is None})
-    return scenario.model_copy(update={"workload": workload})
+    sized = [cut for cut in cuts or [0] if size_left_out(scenario, cut)]
+    exempt_bits = {cut: float(sum(block.untrained_bits for block in blocks[: cut or None])) for cut in sized}
+    return compressed(scenario.model_copy(update={"workload": workload}), exempt_bits)
 
 
 def _size_bits(blocks: "list[BlockCosts]") -> float:
@@ -53,13 +65,24 @@ def _costs_at(blocks: "list[BlockCosts]", cut: int) -> SplitCosts:
     return SplitCosts().model_copy(update=costs)
 
 
-def make_trainer(scenario: Scenario, system: System) -> "TorchTrainer | None":
+def make_trainer(scenario: Scenario, system: System, checkpoint: Path | None = None) -> "TorchTrainer | None":
     if not (scenario.learning and scenario.protocol):
         return None
     require("Training", "torch")
     from ..learning.trainer import TorchTrainer
 
     fleet, batching = system.fleet, scenario.workload.batching
-    return TorchTrainer(
+    trainer = TorchTrainer(
         scenario.learning, batching, fleet.samples, fleet.streams, scenario.seed, scenario.protocol.rounds
     )
+    if checkpoint:
+        trainer.keep_in(checkpoint, _identity(scenario))
+    return trainer
+
+
+def _identity(scenario: Scenario) -> dict[str, str]:
+    """Return hashes of what a resumed run must share with the first. The trainer adds the data and initial weights."""
+    settings = {key: value for key, value in scenario.plain().items() if key not in ("name", "record", "expect")}
+    del settings["learning"]["checkpoint_every"]
+    text = re.sub(rf"{OBJECT}[0-9a-f]+", OBJECT, json.dumps(settings, default=str))  # objects are named anew each time
+    return {"scenario": digest(text), "code": digest(list(code_hashes(scenario)))}

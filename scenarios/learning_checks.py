@@ -1,18 +1,28 @@
 """The checks between a scenario's `learning` section and its timeline."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ..core.errors import Mistake, listing, quoted
+from ..core.errors import Mistake, ScenarioError, listing, quoted
 from ..core.params import knowable
 
 if TYPE_CHECKING:
     from .schema import Scenario
 
+_WHOLE_MODEL = ("fedavg", "hierarchical", "async")
+
 
 def learning_conflicts(scenario: "Scenario") -> Iterable[Mistake]:
-    return knowable(*(partial(check, scenario) for check in (_check_costs, _check_cuts, _check_samples)))
+    checks = _check_costs, _check_cuts, _check_samples, _check_cut_settings, _check_aggregator
+    return knowable(*(partial(_reading, check, scenario) for check in checks))
+
+
+def _reading(check: Callable[["Scenario"], Iterable[Mistake]], scenario: "Scenario") -> Iterable[Mistake]:
+    try:
+        yield from check(scenario)
+    except ScenarioError as error:  # a user's data or model failed
+        yield from error.mistakes
 
 
 def _check_costs(scenario: "Scenario") -> Iterable[Mistake]:
@@ -28,7 +38,10 @@ def _check_cuts(scenario: "Scenario") -> Iterable[Mistake]:
         return
     model, known = quoted(scenario.learning.model.name), scenario.known_cuts()
     if not known:
-        yield Mistake(("learning", "model"), "has a single block, so it cannot be split; add a hidden layer")
+        yield Mistake(
+            ("learning", "model"),
+            "has a single block, so it cannot be split; add a hidden layer, or make it a Sequential",
+        )
     elif beyond := [cut for cut in scenario.protocol.cuts(scenario) if cut not in known]:
         key = ("game" if scenario.game else "protocol", "cut")
         yield Mistake(key, f"this {model} cannot be cut at {listing(beyond)}; choose from 1 to {known[-1]}")
@@ -42,3 +55,23 @@ def _check_samples(scenario: "Scenario") -> Iterable[Mistake]:
         if held > data.train_size:
             sizes = f"the devices hold {held:,} samples, but {quoted(data.name)} has {data.train_size:,} to train on"
             yield Mistake(("devices", next(iter(scenario.devices)), "samples"), f"{sizes}; lower `samples` or `count`")
+
+
+def _check_cut_settings(scenario: "Scenario") -> Iterable[Mistake]:
+    learning, protocol = scenario.learning, scenario.protocol
+    if learning and protocol and protocol.kind in _WHOLE_MODEL:
+        message = f"applies at a cut, which {quoted(protocol.kind)} does not have; remove it, or use `split`"
+        if learning.smashed_noise:
+            yield Mistake(("learning", "smashed_noise"), message)
+        for key in ("activations", "gradients"):
+            if learning.compression and getattr(learning.compression, key):
+                yield Mistake(("learning", "compression", key), message)
+
+
+def _check_aggregator(scenario: "Scenario") -> Iterable[Mistake]:
+    learning, protocol = scenario.learning, scenario.protocol
+    if not (learning and protocol and learning.aggregator.kind != "mean"):
+        return
+    if protocol.kind == "async" or getattr(protocol, "variant", None) == "sl":
+        message = "this protocol takes updates one at a time, so there are none to compare; remove it"
+        yield Mistake(("learning", "aggregator"), message)

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from ..core.errors import ScenarioError, refusal
@@ -40,12 +42,18 @@ def solve(scenario: ScenarioLike) -> dict[str, Any]:
 
 
 def run(
-    scenario: ScenarioLike, *, learning: bool = True, progress: Progress | None = None, trainer: Trainer | None = None
+    scenario: ScenarioLike,
+    *,
+    learning: bool = True,
+    progress: Progress | None = None,
+    trainer: Trainer | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> Result:
-    """Decide, play and train. Nothing is written until `Result.save`.
+    """Decide, play and train. Nothing but a checkpoint is written until `Result.save`.
 
     With `learning=False` nothing is trained, though costs are still counted from the model. `progress` is called after
     each round with its number and the total. A `trainer` stands in for the scenario's own.
+    With a `checkpoint` folder, training is saved there as it goes, and the same call resumes it after a kill.
     Raises a StuckError if the run cannot finish.
     """
     from ..des.timeline import play  # numba is slow to import, and `solve` may not need it
@@ -57,7 +65,7 @@ def run(
             scenario = scenario.model_copy(update={"learning": None})
         system, protocol = System(scenario), scenario.protocol
         decision = protocol.decide(system) if protocol else None
-        trainer = trainer or make_trainer(scenario, system)
+        trainer = trainer or make_trainer(scenario, system, None if checkpoint is None else Path(checkpoint))
         on_round = partial(_report, progress, protocol.rounds) if progress and protocol else None
         timeline = play(system, decision, scenario.record == "events", trainer, on_round)
         learned = trainer.finish() if trainer else None

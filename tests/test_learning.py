@@ -72,6 +72,7 @@ class PlainLoop:
 
     def optimizer(self, module):
         settings = self.scenario.learning.optimizer.plain()
+        del settings["schedule"], settings["proximal"]
         return {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}[settings.pop("name")](module.parameters(), **settings)
 
     def local(self, model, device):

@@ -1,0 +1,67 @@
+"""A training's state on disk, for resuming: one .npz file of plain arrays, replaced in one step."""
+
+import os
+import time
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import FedtempoError, printable
+from ..core.schedule import CHECKPOINT
+
+FORMAT = 1
+Arrays = dict[str, np.ndarray[Any, Any]]
+# However often saves are asked for by default, a large model spends no more than this share of its time on them.
+_MOST_SAVING = 0.05
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    with path.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+class Checkpoint:
+    """`identity` maps each thing that must not change, such as `data`, to its hash."""
+
+    def __init__(self, folder: Path, identity: Mapping[str, str], every_s: float) -> None:
+        self._file, self._identity, self._every_s = folder / CHECKPOINT, identity, every_s
+        self._due_s = time.monotonic() + every_s
+
+    def read(self) -> Arrays | None:
+        if not self._file.exists():
+            return None
+        try:
+            with self._file.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                if archive["format"] != FORMAT:
+                    raise self.refusal("was written by another version of fedtempo")
+                for name, expected in self._identity.items():
+                    if archive[f"identity/{name}"] != expected:
+                        raise self.refusal(f"is of a run whose {name} differed")
+                return dict(archive)
+        except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
+            raise self.refusal("is damaged") from None
+
+    def refusal(self, problem: str) -> FedtempoError:
+        remedy = "choose another folder, or delete that file to start afresh"
+        return FedtempoError(f"the checkpoint `{printable(str(self._file))}` {problem}; {remedy}")
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() >= self._due_s
+
+    def write(self, arrays: Mapping[str, Any]) -> None:
+        started_s, part = time.monotonic(), self._file.with_name(CHECKPOINT + ".part")
+        identity = {f"identity/{name}": value for name, value in self._identity.items()}
+        try:
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            write_arrays(part, {"format": FORMAT, **identity, **arrays})
+            part.replace(self._file)
+        except OSError as error:
+            raise FedtempoError(printable(f"cannot save `{self._file}` ({error}); the last save still holds")) from None
+        now_s = time.monotonic()
+        self._due_s = now_s + (self._every_s and max(self._every_s, (now_s - started_s) / _MOST_SAVING))

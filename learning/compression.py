@@ -1,0 +1,124 @@
+"""Lossy messages. A compressor says both how many bits a message takes and what its receiver gets."""
+
+import math
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import StrictBool
+
+from ..core.params import Params, setting
+from ..core.readers import Bits, Count, Number, Whole, Word
+from ..core.registry import Registry
+
+if TYPE_CHECKING:
+    from torch import Generator, Tensor
+
+BITS_PER_NUMBER = 32
+
+
+class Compressor(Params):
+    """A message is one device's update, or one sample's smashed data or gradient."""
+
+    kind: str = ""
+    error_feedback: StrictBool | None = setting(
+        None,
+        about="Add what a message lost to the next one. That keeps a model for each device, or smashed data for "
+        "each sample. Default: only for updates, unless rounding is stochastic.",
+    )
+
+    @abstractmethod
+    def size_bits(self, numbers: int) -> float:
+        """Return the size of a message of so many numbers."""
+
+    @abstractmethod
+    def received(self, messages: "Tensor", generator: "Generator") -> "Tensor":
+        """Return what arrives of each row."""
+
+    @property
+    def feeds_back_updates(self) -> bool:
+        return self.error_feedback is not False
+
+
+COMPRESSORS = Registry[Compressor](Compressor)
+
+
+@COMPRESSORS.register
+class Quantize(Compressor):
+    """Even levels up to each bucket's largest magnitude, which is sent as a 32-bit scale.
+
+    The scale's sign tells whether the bucket has negative numbers. If so, the levels are symmetric about zero; with
+    one bit they are plus and minus the mean magnitude (Karimireddy et al., 2019).
+    """
+
+    kind: str = "quantize"
+    bits: Annotated[int, Whole(1, 24)] = setting(8, about="Bits for each number.")
+    bucket: Count = setting(1024, about="How many numbers share a scale.")
+    rounding: Annotated[Literal["nearest", "stochastic"], Word("nearest", "stochastic")] = setting(
+        "nearest", about="`stochastic` is unbiased, as in QSGD, but errs more."
+    )
+
+    @property
+    def feeds_back_updates(self) -> bool:
+        return self.rounding == "nearest" if self.error_feedback is None else self.error_feedback
+
+    def size_bits(self, numbers: int) -> float:
+        return self.bits * numbers + BITS_PER_NUMBER * math.ceil(numbers / self.bucket)
+
+    def received(self, messages: "Tensor", generator: "Generator") -> "Tensor":
+        import torch
+
+        whole = messages.shape[1] - messages.shape[1] % self.bucket
+        parts = messages[:, :whole].reshape(-1, self.bucket), messages[:, whole:]
+        return torch.cat([self._rounded(p, generator).reshape(len(messages), -1) for p in parts if p.numel()], 1)
+
+    def _rounded(self, buckets: "Tensor", generator: "Generator") -> "Tensor":
+        import torch
+
+        largest, signed = buckets.abs().amax(1, keepdim=True), buckets.amin(1, keepdim=True) < 0
+        step = largest / torch.where(signed, max(2 ** (self.bits - 1) - 1, 1), 2**self.bits - 1)
+        steps = buckets / torch.where(step > 0, step, 1)
+        if self.rounding == "nearest":
+            levels, two_levels = steps.round(), buckets.abs().mean(1, keepdim=True).copysign(buckets)
+        else:
+            lots = torch.empty_like(buckets).uniform_(generator=generator)
+            levels, two_levels = steps.floor() + (lots < steps - steps.floor()), largest.copysign(steps + 1 - 2 * lots)
+        return torch.where(signed, two_levels, levels * step) if self.bits == 1 else levels * step
+
+
+@COMPRESSORS.register
+class TopK(Compressor):
+    """Sends the numbers of largest magnitude, with their indices or a bitmap, whichever is shorter."""
+
+    kind: str = "top-k"
+    fraction: Annotated[float, Number("positive", most=1)] = setting(about="The share to send, rounded up.")
+
+    def _kept(self, numbers: int) -> int:
+        return math.ceil(self.fraction * numbers * (1 - 1e-13))  # 0.07 x 100 is just over 7
+
+    def size_bits(self, numbers: int) -> float:
+        kept = self._kept(numbers)
+        positions = min(kept * (numbers - 1).bit_length(), numbers)
+        return min(BITS_PER_NUMBER * kept + positions, BITS_PER_NUMBER * numbers)
+
+    def received(self, messages: "Tensor", generator: "Generator") -> "Tensor":
+        kept = messages.abs().topk(self._kept(messages.shape[1]), sorted=False).indices
+        return messages.new_zeros(messages.shape).scatter_(1, kept, messages.gather(1, kept))
+
+
+class Sized(Params):
+    """How a size in `workload` came about."""
+
+    before_bits: Bits = setting(about="The size without compression.")
+    exempt_bits: Bits = setting(about="The part of it that is sent as it is, such as BatchNorm's statistics.")
+    after_bits: Bits = setting(about="The size with compression.")
+
+
+class Compression(Params):
+    """Sizes in `workload` are of 32-bit numbers before compression. Downloads and edges' uploads stay whole."""
+
+    updates: Annotated[Compressor, COMPRESSORS] | None = setting(None, about="For the devices' uploads.")
+    activations: Annotated[Compressor, COMPRESSORS] | None = setting(None, about="For the smashed data.")
+    gradients: Annotated[Compressor, COMPRESSORS] | None = setting(None, about="For the smashed data's gradient.")
+    sized: dict[str, Sized] | None = setting(
+        None, about="Written into a resolved scenario, so that running it again does not compress its sizes twice."
+    )

@@ -1,0 +1,50 @@
+"""Reads a user's PyTorch Datasets into arrays."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import IterableDataset
+
+from ..core.errors import refusal
+from .data import KEY
+from .host import seeded
+from .own import Own
+
+
+def read_parts(code: Own, test: Own | None, arguments: Mapping[str, Any]) -> list[tuple[Any, Any]]:
+    """Return the inputs and labels of the training set, and of the test set if there is one."""
+
+    def made(own: Own, train: bool) -> Any:
+        return own.call(arguments, train=train) if callable(own.target) else own.target
+
+    if (
+        test is None
+        and callable(code.target)
+        and "train" in inspect.signature(code.target).parameters.keys() - arguments
+    ):
+        test = code
+    with seeded(0):
+        first = made(code, train=True)
+        parts = list(first) if isinstance(first, tuple) and len(first) == 2 else [first]
+        return [_arrays(part) for part in ([parts[0], made(test, train=False)] if test else parts)]
+
+
+def _arrays(dataset: Any) -> tuple[Any, Any]:
+    inputs, labels = [], []
+    for item in dataset if isinstance(dataset, IterableDataset) else (dataset[i] for i in range(len(dataset))):
+        if not (isinstance(item, tuple | list) and len(item) == 2):
+            raise refusal((*KEY, "code"), f"a sample is a `{type(item).__name__}`; return a pair of input and class")
+        inputs.append(_array(item[0]))
+        labels.append(_array(item[1]))
+    if len(shapes := {each.shape for each in inputs}) > 1:
+        raise refusal((*KEY, "code"), f"samples have shapes such as {sorted(shapes)[:2]}; make them alike")
+    return np.array(inputs), np.array(labels)
+
+
+def _array(value: Any) -> np.ndarray[Any, Any]:
+    if hasattr(value, "getbands"):  # a Pillow image, read as torchvision's ToTensor would
+        return np.atleast_3d(np.asarray(value, np.float32) / 255).transpose(2, 0, 1)
+    return value.numpy(force=True) if isinstance(value, torch.Tensor) else np.asarray(value)

@@ -1,0 +1,43 @@
+"""Tells cheaply whether two trainings read the same settings, files and code."""
+
+import hashlib
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..core.params import Params
+from .own import OBJECT, Own
+
+if TYPE_CHECKING:
+    from .settings import Learning
+
+
+def fingerprint(learning: "Learning") -> str | None:
+    """Data files count by size and time of change, code by content. What that code opens or imports is not seen."""
+    code = list(code_hashes(learning))
+    settings = learning.plain()
+    del settings["checkpoint_every"]
+    settings.get("compression", {}).pop("sized", None)
+    return None if None in code else digest([settings, learning.data.stamps(), code])
+
+
+def digest(plain: Any) -> str:
+    return hashlib.sha256(json.dumps(plain, default=str).encode()).hexdigest()
+
+
+def code_hashes(value: object) -> Iterator[str | None]:
+    """Yield a hash for each piece of a user's code in a section; None for one that is in no file."""
+    if isinstance(value, Own):
+        yield None if value.reference.startswith(OBJECT) else _hash_of(value.reference.rpartition(":")[0])
+    elif isinstance(value, Params):
+        if not type(value).__module__.startswith("fedtempo."):
+            yield None if "<" in type(value).__qualname__ else _hash_of(type(value).__module__)
+        for _, inner in value:
+            yield from code_hashes(inner)
+
+
+def _hash_of(place: str) -> str | None:
+    file = place if place.endswith(".py") else getattr(sys.modules.get(place), "__file__", None)
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest() if file and Path(file).is_file() else None

@@ -1,0 +1,115 @@
+"""A user's own module or Dataset, which knows nothing of fedtempo."""
+
+import inspect
+import traceback
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from pydantic import GetJsonSchemaHandler
+
+from ..core import plugins
+from ..core.errors import FedtempoError, Key, printable, quoted, refusal
+from ..core.params import Params
+from ..core.readers import Context, JsonSchema, Reader
+from ..core.registry import Registry
+
+P = TypeVar("P", bound=Params)
+OBJECT = "object:"
+
+
+@dataclass(frozen=True, eq=False)
+class Own:
+    """`reference` finds `target` again: for an object handed over from Python, only while a scenario holds it."""
+
+    reference: str
+    target: Any
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Own) and self.reference == other.reference
+
+    def __hash__(self) -> int:
+        return hash(self.reference)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        handed_over = self.reference.startswith(OBJECT)
+        return (_hold, (self.reference, self.target)) if handed_over else (_find, (self.reference,))
+
+    def call(self, arguments: Mapping[str, Any], **offered: Any) -> Any:
+        """Call the target with its arguments, and with whichever of those offered it names."""
+        named = inspect.signature(self.target).parameters
+        return self.target(**{name: value for name, value in offered.items() if name in named} | dict(arguments))
+
+
+_HELD: WeakValueDictionary[str, Own] = WeakValueDictionary()
+
+
+def _hold(reference: str, target: Any) -> Own:
+    return _HELD.setdefault(reference, Own(reference, target))
+
+
+def _find(reference: str) -> Own:
+    return Own(*plugins.find(reference, Context(allow_code=True)))  # it was allowed when it was first read
+
+
+def _is_plain(raw: Any) -> bool:
+    return raw is None or isinstance(raw, str | int | float | list | dict)
+
+
+class OwnCode(Reader):
+    """Reads `file.py:Name` or, from Python, any object."""
+
+    def read(self, raw: Any, context: Context) -> Own:
+        if isinstance(raw, Own):
+            return raw
+        if isinstance(raw, str) and raw.startswith(OBJECT):
+            if raw not in _HELD:
+                raise ValueError("was an object in the program that saved this; name its code, as `file.py:Name`")
+            return _HELD[raw]
+        if _is_plain(raw) or "<" not in getattr(raw, "__qualname__", "<"):  # lambdas and local classes share names
+            return Own(*plugins.Code().read(raw, context))
+        return _hold(OBJECT + uuid.uuid4().hex, raw)
+
+    def write(self, value: Own) -> str:
+        return value.reference
+
+    def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:
+        return plugins.Code().schema(handler)
+
+
+class OpenRegistry(Registry[P]):
+    """Also takes foreign code for a name: `{name: net.py:Net}` is short for `{name: own, code: net.py:Net}`."""
+
+    def read(self, raw: Any, context: Context) -> P:
+        section = raw if isinstance(raw, dict) else {self.tag: raw}
+        name = section.get(self.tag)
+        if isinstance(raw, self.base) or (_is_plain(name) and not plugins.is_reference(name)):
+            return super().read({self.tag: "own"} | section if "code" in section else raw, context)
+        try:
+            own = OwnCode().read(name, context)
+        except ValueError as error:
+            raise refusal((self.tag,), str(error)) from None
+        if isinstance(own.target, type) and issubclass(own.target, self.base):
+            return super().read(raw, context)
+        return super().read(section | {self.tag: "own", "code": own}, context)
+
+
+@contextmanager
+def blaming(key: Key, doing: str, remedy: str = "fix this") -> Iterator[None]:
+    """Report a failure of code that the scenario chose as a mistake in that key."""
+    try:
+        yield
+    except FedtempoError:
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = [f for f in frames if f.filename.endswith(".py") and not _is_library(f.filename)]
+        place = f" on line {theirs[-1].lineno} of {quoted(theirs[-1].filename.rpartition('/')[2])}" if theirs else ""
+        raise refusal(key, printable(f"{doing} failed{place}: {error!r:.300}; {remedy}")) from error
+
+
+def _is_library(file: str) -> bool:
+    return file.startswith((__file__.rpartition("/")[0], traceback.__file__.rpartition("/")[0])) or "-packages" in file

@@ -1,0 +1,208 @@
+"""A user's data: an .npz file, a folder of images, or a PyTorch Dataset."""
+
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import StrictBool
+
+from ..core.arrays import Ints
+from ..core.errors import Key, listing, printable, quoted, refusal
+from ..core.params import setting
+from ..core.readers import FilePath, Number, Whole, Word, pair
+from ..core.streams import Streams
+from .data import DATA_SETS, KEY, DataSet, Samples, Shape, bad_path
+from .extra import require
+from .own import Own, OwnCode
+
+MOST_CLASSES = 100_000
+
+
+class _Unknown(DataSet):
+    """Data whose sizes show only once it is read."""
+
+    test_share: Annotated[float, Number("positive", most=0.9)] = setting(
+        0.2, about="The share kept for testing, if the data has no test part. Every seed keeps the same samples."
+    )
+
+    @property
+    def shape(self) -> Shape:  # type: ignore[override]
+        return tuple(self.samples()[0].images.shape[1:])
+
+    @property
+    def classes(self) -> int:  # type: ignore[override]
+        return 1 + max(int(part.labels.max()) for part in self.samples())
+
+    @property
+    def train_size(self) -> int:  # type: ignore[override]
+        return len(self.samples()[0].labels)
+
+    def _held_out(self, count: int) -> tuple[Ints, Ints]:
+        order = Streams.seeded(0).named("test").generator().permutation(count)
+        tested = max(1, round(self.test_share * count))
+        return np.sort(order[tested:]), np.sort(order[:tested])
+
+    def _checked(self, parts: list[tuple[Any, Any]], key: Key) -> tuple[Samples, Samples]:
+        """Return the training and the test samples, from one pair of inputs and labels or from two."""
+        checked = [_samples(np.asarray(inputs), np.asarray(labels), key) for inputs, labels in parts]
+        train, test = checked if len(checked) == 2 else (checked[0][at] for at in self._held_out(len(parts[0][1])))
+        if train.images.shape[1:] != test.images.shape[1:]:
+            shapes = f"training samples have the shape {train.images.shape[1:]}, test samples {test.images.shape[1:]}"
+            raise refusal(key, f"{shapes}; make them alike")
+        if not (len(train.labels) and max(train.labels.max(), test.labels.max())):
+            raise refusal(key, "there is nothing to tell apart; give samples of at least two classes")
+        return train, test
+
+
+def _samples(inputs: np.ndarray[Any, Any], labels: np.ndarray[Any, Any], key: Key) -> Samples:
+    labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
+    if inputs.ndim < 2 or labels.ndim != 1 or len(inputs) != len(labels) or not inputs.size:
+        shapes = f"the inputs have the shape {inputs.shape} and the labels {labels.shape}"
+        raise refusal(key, f"{shapes}; give one row of inputs and one class number for each sample")
+    if inputs.dtype.kind not in "buif" or (inputs.dtype.kind == "f" and not np.isfinite(inputs).all()):
+        raise refusal(key, "some inputs are not finite numbers; remove or fill them")
+    if labels.dtype.kind not in "buif" or not np.isin(labels, np.arange(MOST_CLASSES)).all():
+        raise refusal(key, f"the labels are not class numbers; use whole numbers from 0 to {MOST_CLASSES - 1:,}")
+    # torch cannot index the wider unsigned types, nor read the other byte order.
+    wide = inputs.dtype.kind == "u" and inputs.itemsize > 1
+    return Samples(inputs.astype(float if wide else inputs.dtype.newbyteorder("="), copy=False), labels.astype(int))
+
+
+@DATA_SETS.register
+class Npz(_Unknown):
+    """NumPy arrays named `x_train`, `y_train`, `x_test` and `y_test`, or only `x` and `y`."""
+
+    name: str = "npz"
+    path: Annotated[Path, FilePath()] = setting(about="The .npz file.")
+    channels: Annotated[Literal["first", "last"], Word("first", "last")] | None = setting(
+        None, about="Where an image has its channels. Default: whichever end has at most 4."
+    )
+
+    def files(self) -> Iterable[Path]:
+        return [self.path]
+
+    def load(self) -> tuple[Samples, Samples]:
+        try:
+            with self.path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                names = {name.lower(): name for name in archive.files}
+                layouts = ("_train", "_test"), ("_train",), ("",)
+                ends = next((e for e in layouts if {a + end for a in "xy" for end in e} <= names.keys()), None)
+                if ends is None or (len(ends) == 1 and names.keys() & {"x_test", "y_test"}):
+                    wanted = "name them `x_train`, `y_train`, `x_test` and `y_test`, or `x` and `y`"
+                    raise bad_path(f"holds the arrays {listing(archive.files) or 'none'}; {wanted}")
+                parts = [(archive[names["x" + end]], archive[names["y" + end]]) for end in ends]
+        except (OSError, EOFError, zipfile.BadZipFile) as error:
+            raise bad_path(printable(f"cannot read `{self.path}` ({error}); write it with numpy.savez")) from None
+        return self._checked([(self._channels_first(inputs), labels) for inputs, labels in parts], (*KEY, "path"))
+
+    def _channels_first(self, inputs: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+        if inputs.ndim != 4:
+            return inputs[:, None] if inputs.ndim == 3 else inputs
+        first, last = inputs.shape[1] <= 4, inputs.shape[3] <= 4
+        if self.channels is None and first == last:
+            message = f"missing, and a sample of shape {inputs.shape[1:]} may be either; add `first` or `last`"
+            raise refusal((*KEY, "channels"), message)
+        return inputs.transpose(0, 3, 1, 2) if (self.channels == "last" if self.channels else last) else inputs
+
+
+@DATA_SETS.register
+class ImageFolder(_Unknown):
+    """A folder for each class, in the order of their names: under `train` and `test` (or `val`), or at the top."""
+
+    name: str = "image-folder"
+    path: Annotated[Path, FilePath()] = setting(about="The folder.")
+    size: Annotated[tuple[int, int], pair(Whole(1, 4096), "[32, 32]")] | None = setting(
+        None, about="The height and width to scale every image to. Needed if they differ."
+    )
+    gray: StrictBool = setting(False, about="Read one channel in place of three.")
+
+    def _listed(self) -> list[list[tuple[Path, int]]]:
+        """Return the files of each part with their classes."""
+        if not self.path.is_dir():
+            raise bad_path(f"there is no folder `{printable(str(self.path))}`; paths are relative to the scenario file")
+        inner = {folder.name.lower(): folder for folder in _folders(self.path)}
+        tests = [inner[name] for name in ("test", "val", "valid", "validation") if name in inner]
+        roots = [inner["train"], *tests[:1]] if "train" in inner else [self.path]
+        classes = {folder.name: label for label, folder in enumerate(_folders(roots[0]))}
+        if strangers := [folder.name for folder in _folders(roots[-1]) if folder.name not in classes]:
+            raise bad_path(f"{quoted(roots[-1].name)} has classes that `train` lacks: {listing(strangers)}; match them")
+        parts = [[(file, classes[f.name]) for f in _folders(root) for file in _images(f)] for root in roots]
+        for root, part in zip(roots, parts, strict=True):
+            if not part:
+                raise bad_path(printable(f"found no images in `{root}`; put them in a folder for each class there"))
+        return parts
+
+    def files(self) -> Iterable[Path]:
+        return (file for part in self._listed() for file, _ in part)
+
+    @property
+    def shape(self) -> Shape:  # type: ignore[override]
+        return tuple(self._pixels(self._listed()[0][0][0]).shape)
+
+    @property
+    def classes(self) -> int:  # type: ignore[override]
+        return 1 + max(label for part in self._listed() for _, label in part)
+
+    @property
+    def train_size(self) -> int:  # type: ignore[override]
+        train, *test = self._listed()
+        return len(train if test else self._held_out(len(train))[0])
+
+    def load(self) -> tuple[Samples, Samples]:
+        shape, parts = self.shape, []
+        for part in self._listed():
+            images = np.empty((len(part), *shape), np.uint8)
+            for image, (file, _) in zip(images, part, strict=True):
+                if (pixels := self._pixels(file)).shape != shape:
+                    sizes = f"`{printable(str(file))}` is {list(pixels.shape[1:])}, the first image {list(shape[1:])}"
+                    raise refusal((*KEY, "size"), f"missing, but {sizes}; add the size to scale them to")
+                image[:] = pixels
+            parts.append((images, [label for _, label in part]))
+        return self._checked(parts, (*KEY, "path"))
+
+    def _pixels(self, file: Path) -> np.ndarray[Any, Any]:
+        require("Reading images", "PIL")
+        from PIL import Image, ImageOps
+
+        try:
+            with Image.open(file) as opened:
+                image = ImageOps.exif_transpose(opened)
+                if image.mode.startswith("I;16"):  # `convert` would clip these to white
+                    image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+                image = image.convert("L" if self.gray else "RGB")
+        except (OSError, Image.DecompressionBombError) as error:
+            raise bad_path(printable(f"cannot read `{file}` ({error}); remove or replace it")) from None
+        image = image.resize(self.size[::-1], Image.Resampling.BILINEAR) if self.size else image
+        return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
+
+
+def _folders(root: Path) -> list[Path]:
+    return sorted(path for path in root.iterdir() if path.is_dir() and not path.name.startswith((".", "__")))
+
+
+def _images(folder: Path) -> list[Path]:
+    suffixes = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
+    named = (file for file in folder.rglob("*") if file.suffix.lower() in suffixes)
+    return sorted((file for file in named if "/." not in str(file).removeprefix(str(folder))), key=str)
+
+
+@DATA_SETS.register
+class OwnData(_Unknown):
+    """A PyTorch Dataset of (input, class) pairs. It is read into memory once, so its own random transforms freeze."""
+
+    name: str = "own"
+    code: Annotated[Own, OwnCode()] = setting(
+        about="A Dataset, or a class or function that gives one or a (train, test) pair. "
+        "If it takes `train`, it is called for each part."
+    )
+    test: Annotated[Own, OwnCode()] | None = setting(None, about="The test set, given in the same way.")
+    arguments: dict[str, Any] = setting({}, about="What to call them with.")
+    normalize: StrictBool = setting(False, about="Scale each channel by the training set's mean and deviation.")
+
+    def load(self) -> tuple[Samples, Samples]:
+        require("Reading a Dataset", "torch")
+        from .datasets import read_parts
+
+        return self._checked(read_parts(self.code, self.test, self.arguments), (*KEY, "code"))
