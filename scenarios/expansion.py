@@ -31,7 +31,7 @@ def expand(data: dict[str, Any], context: Context) -> list[Mistake]:
     for key, reader in (("sites", Sites), ("graph", GRAPH)):
         if network.get(key) is not None:
             with suppress(ValueError):
-                parts: Parts = reader.read(network[key], context).parts  # type: ignore[attr-defined]
+                parts: Parts = reader.read(network[key], context).parts
                 _add_parts(network, parts)
                 placed += [([network["nodes"][name] for name in names], points) for names, points in parts.placed]
                 del network[key]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from coalition_oracle import exhaustive_total, switch_gains
 
 import fedtempo
 from fedtempo.des.places import Places
@@ -91,3 +92,115 @@ def test_a_device_never_trains_on_more_than_it_holds():
     decisions = Outcome(1, {"devices.devices.samples": 20}).decisions
     assert decisions["samples"] == [min(int(32 * units), 20) for units in decisions["data_units"]]
     assert max(decisions["data_units"]) > 1
+
+
+ACCEPTS = {
+    "altruistic": lambda gains, mover: sum(gains.values()) > 1e-4,
+    "selfish": lambda gains, mover: gains[mover] > 1e-4,
+    "pareto": lambda gains, mover: gains[mover] > 1e-4 and min(gains.values()) > 0,
+}
+
+
+def accepted_switches(outcome, rule):
+    edge_of = outcome.decisions["edge_of"]
+    proposals = [(n, edge) for n, at in enumerate(edge_of) for edge in set(edge_of) - {at, None} if at is not None]
+    return [p for p in proposals if (gains := switch_gains(outcome, *p)) and ACCEPTS[rule](gains, p[0])]
+
+
+@pytest.mark.parametrize("rule", ACCEPTS)
+def test_a_converged_partition_is_stable_under_its_rule(rule):
+    outcomes = [Outcome(seed, {"game.rule": rule, "game.start": ["best-offer", "random"][seed % 2]}) for seed in range(12)]
+    assert [accepted_switches(o, rule) for o in outcomes if o.decisions["converged"]] == [[]] * 12
+    assert any(accepted_switches(Outcome(seed, {"game.rule": "bandwidth-only"}), rule) for seed in range(200))
+
+
+def test_a_game_that_cycles_says_so():
+    scenario = fedtempo.load("hfl-incentives", {"game.rule": "selfish", "game.form": "printed"})
+    outcomes = [fedtempo.solve(scenario.model_copy(update={"seed": seed})) for seed in range(400)]
+    unsettled = [outcome for outcome in outcomes if not outcome["converged"]]
+    assert unsettled
+    assert all(outcome["cycled"] for outcome in unsettled)
+    assert sum(outcome["cycled"] for outcome in outcomes) < 20
+
+
+def test_the_printed_form_lets_no_band_pass_between_other_edges():
+    for seed in range(20):
+        start, end = (Outcome(seed, {"game.form": "printed", "game.rule": r}) for r in ("bandwidth-only", "altruistic"))
+        assert sum(end.decisions["bandwidth_hz"]) <= sum(start.decisions["bandwidth_hz"]) * (1 + 1e-12)
+
+
+def test_gradient_projection_leads_to_the_same_decisions():
+    for seed in range(10):
+        ours, papers = (Outcome(seed, {"game.bandwidth": method}).decisions for method in ("water-filling", "gradient"))
+        assert papers["edge_of"] == ours["edge_of"]
+        assert papers["total_utility"] == pytest.approx(ours["total_utility"], rel=1e-7)
+
+
+@pytest.mark.parametrize("count", [12, 18])
+def test_search_gains_and_never_loses(count):
+    default, search = (
+        np.array([Outcome(seed, {"game.rule": rule, "devices.devices.count": count}).decisions["total_utility"] for seed in range(15)])
+        for rule in ("altruistic", "search")
+    )
+    assert (search >= default).all()
+    assert search.mean() > 1.06 * default.mean()
+
+
+def search_gaps(count, seeds):
+    gaps = []
+    for seed in seeds:
+        outcome = Outcome(seed, {"game.rule": "search", "devices.devices.count": count, "protocol.edge_rounds": 7})
+        if not outcome.decisions["unserved_devices"]:
+            gaps.append(1 - outcome.decisions["total_utility"] / exhaustive_total(outcome, 7))
+    return np.array(gaps)
+
+
+def test_with_rounds_held_search_finds_the_best_partition():
+    assert np.abs(search_gaps(6, range(4))).max() < 1e-6
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("count", [6, 7, 8])
+def test_with_rounds_held_search_is_within_a_thousandth_of_exhaustive(count):
+    gaps = search_gaps(count, range(40))
+    assert len(gaps) > 30
+    assert gaps.min() > -1e-6
+    assert gaps.mean() < 1e-3
+
+
+def late_share_and_samples(changes):
+    runs = [fedtempo.run(fedtempo.load("hfl-incentives", changes | {"seed": seed, "record": "totals"})) for seed in range(8)]
+    late, arrived = (sum(run.summary[key] for run in runs) for key in ("late_updates", "updates"))
+    return late / (late + arrived), sum(sum(run.decisions["samples"]) for run in runs)
+
+
+def test_a_cautious_plan_is_late_as_rarely_as_its_quantile():
+    fading = {"radio.fading.coherence": "round", "protocol.rounds": 30, "radio.noise": "1e-8 W"}
+    mean, cautious = (late_share_and_samples(fading | {"game.plan_on": plan})[0] for plan in ("mean", {"quantile": 0.1}))
+    assert 0.05 < cautious < 0.11  # samples round down, which leaves a little slack
+    assert 0.45 < mean < 1 - np.exp(-1)
+
+
+def test_a_game_that_settles_again_each_interval_keeps_up_with_the_fading():
+    fading = {"radio.fading.coherence": "round"}
+    assert late_share_and_samples(fading)[0] > 0.2
+    assert late_share_and_samples(fading | {"game.replan": "each-interval"})[0] == 0
+    result = fedtempo.run(fedtempo.load("hfl-incentives", fading | {"game.replan": "each-interval"}))
+    plans, merges = result.decisions["rounds"], result.aggregations.query("node != 'cloud'").groupby("round").size()
+    assert merges.tolist() == [sum(plan["edge_rounds"]) for plan in plans]
+    assert result.rounds["total_utility"].tolist() == [plan["total_utility"] for plan in plans]
+    assert len({tuple(plan["edge_of"]) for plan in plans}) > 5
+
+
+def test_settling_again_changes_nothing_while_the_channel_holds():
+    once, again = (fedtempo.run(fedtempo.load("hfl-incentives", {"game.replan": r})) for r in ("never", "each-interval"))
+    assert again.devices.equals(once.devices)
+
+
+def test_one_proposal_an_interval_climbs_from_the_start_to_a_stable_partition():
+    result = fedtempo.run(fedtempo.load("hfl-incentives", {"game.replan": "one-proposal", "protocol.rounds": 900, "record": "totals"}))
+    plans, totals = result.decisions["rounds"], result.rounds["total_utility"]
+    assert totals[0] == fedtempo.solve(fedtempo.load("hfl-incentives", {"game.rule": "bandwidth-only"}))["total_utility"]
+    assert [plan["proposals"] for plan in plans] == list(range(900))
+    assert totals.is_monotonic_increasing
+    assert (plans[0]["converged"], plans[-1]["converged"], result.summary["late_updates"]) == (False, True, 0)

@@ -1,11 +1,15 @@
 """The split game, against reference cases that two other methods agree on, and against its own definition."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from support import named, reference
 
+import fedtempo
+from fedtempo.games.split.dynamics import best_response_dynamics, deviation_gains
 from fedtempo.core.batching import Batching
 from fedtempo.games.split.clients import equilibrium
 from fedtempo.games.split.costs import Clients, Tariff, paper_load
@@ -103,3 +107,107 @@ def test_no_reward_on_a_grid_beats_the_owners(seed, data_weight):
 def test_free_data_is_all_given():
     cost, cap = np.zeros(3), np.array([5.0, 7, 9])
     assert best_reward(Owner(400, 2000), cost, cap, 60, 1000).contributions(cost, cap) == pytest.approx(cap)
+
+
+@named([case for case in CASES if "reward" not in case["inputs"]])
+def test_algorithm_1_agrees_with_root_finding(case):
+    roots, convex = (decide(case["inputs"], solver=solver) for solver in ("roots", "cvxpy"))
+    assert convex.cut == roots.cut
+    assert [each.reward for each in convex.considered] == pytest.approx([each.reward for each in roots.considered], rel=1e-4)
+    assert convex.owner_utility == pytest.approx(roots.owner_utility, rel=1e-9)
+
+
+@given(seed=st.integers(0, 2**32), reward=st.floats(1, 1e3))
+def test_best_responses_converge_to_the_equilibrium(seed, reward):
+    cost, cap = random_clients(seed)
+    cost = np.maximum(cost, 1e-4)
+    *_, (count, last) = enumerate(islice(best_response_dynamics(cost, cap, reward), 20_000))
+    expected = equilibrium(cost, cap, reward).contributions(cost, cap)
+    assert count < 19_999
+    assert last == pytest.approx(expected, abs=1e-6 * expected.sum())
+
+
+def test_the_deviation_check_catches_the_papers_clipped_formula():
+    given = next(case["inputs"] for case in CASES if case["name"] == "five_R400_capped")
+    value_j = np.array(given["psi_j_per_reward"])
+    cost = 100 * 4 * paper_load(3).client_work / (16 * np.array(given["cpu_hz"])) / value_j
+    clipped, cap = np.minimum(4 * 400 / cost.sum() * (1 - 4 * cost / cost.sum()), 10_000), np.full(5, 1e4)
+    tries = np.linspace(0, 1e4, 100_001)[:, None]
+    payoffs = 400 * tries / (tries + clipped.sum() - clipped) - cost * tries
+    expected = payoffs.max(axis=0) - (400 * clipped / clipped.sum() - cost * clipped)
+    assert deviation_gains(cost, cap, 400, clipped) == pytest.approx(expected, abs=1e-8)
+    assert (value_j * expected).max() > 700
+    assert decide(given).deviation_gain_j < 1e-6
+
+
+def solve(changes):
+    return fedtempo.solve(fedtempo.load("sfl-incentives", changes))
+
+
+@pytest.mark.parametrize(("count", "baseline_j"), [(5, 0), (38, 0), (39, 0), (39, 3e6)])
+def test_the_price_of_anarchy_and_who_loses(count, baseline_j):
+    changes = {"devices.clients.count": count, "game.baseline_utility": f"{baseline_j} J"}
+    decisions = solve(changes | {"game.reward": 382.85, "game.cut": 3})
+    prize_j, base_j = 2800 * 382.85, baseline_j - 100 * (100 * 24.5e6 + paper_load(3).client_bits) * 3e-9
+    welfare_j = prize_j / count + count * base_j
+    assert decisions["price_of_anarchy"] == (pytest.approx((prize_j + count * base_j) / welfare_j) if welfare_j > 0 else None)
+    assert decisions["loses"] == [welfare_j < 0] * count
+
+
+@pytest.mark.parametrize(("number", "reward", "cut"), [(1, 60, 3), (2, 1000, 3), (3, 60, 8), (4, 1000, 8)])
+def test_the_benchmark_policies(number, reward, cut):
+    decisions = solve({"game.policy": f"benchmark-{number}"})
+    assert decisions == solve({"game.reward": reward, "game.cut": cut})
+    assert decisions["owner_utility"] < solve({})["owner_utility"]
+
+
+def test_a_privacy_floor_removes_the_shallow_cuts():
+    assert solve({"game.privacy_floor": 8}) == solve({"game.cut": {"min": 8, "max": 12}})
+
+
+CONTENDED = {
+    "network.nodes.gateway": {},
+    "network.links": [{"between": [server, "gateway"], "rate": "60 Mbit/s"} for server in ("main", "fed")],
+    "devices.clients.attach": "gateway",
+    "protocol.rounds": 2,
+    "devices.clients.reward_value": "56 J",
+    "game.cut": {"min": 3, "max": 5},
+}
+
+
+@pytest.mark.parametrize(
+    ("key", "limit", "spent"),
+    [
+        ("deadline", "1100 s", lambda run: run.summary["duration_s"]),
+        ("energy_budget", "9000 J", lambda run: run.summary["energy_j"]),
+        ("client_energy_budget", "1500 J", lambda run: run.devices["energy_j"].max()),
+    ],
+)
+def test_the_owners_limits_hold_on_the_contended_timeline(key, limit, spent):
+    def run(changes):
+        return fedtempo.run(fedtempo.load("sfl-incentives", CONTENDED | changes | {"record": "totals"}))
+
+    most, chosen = float(limit.split()[0]), run({f"game.{key}": limit})
+    assert 0.995 * most < spent(chosen) <= most < spent(run({}))
+    assert chosen.summary["checked_duration_s"] == chosen.summary["duration_s"]
+    rivals = [run({"game.cut": cut, "game.reward": reward}) for cut in (3, 4, 5) for reward in range(60, 400, 40)]
+    assert chosen.summary["owner_utility"] >= max(r.summary["owner_utility"] for r in rivals if spent(r) <= most)
+
+
+def test_a_limit_that_nothing_meets_is_refused():
+    with pytest.raises(fedtempo.ScenarioError, match=r"game.deadline: no offer meets this: .*reward 60 at cut 3, needs"):
+        solve(CONTENDED | {"game.deadline": "1 s"})
+
+
+def test_with_counted_costs_a_poor_channel_lowers_what_a_client_gives():
+    cell = {
+        "network.nodes.gateway": {"position": ["0 m", "0 m"], "bandwidth": "2 MHz"},
+        "radio": {"path_loss": {"kind": "free-space", "frequency": "2 GHz"}, "noise": "-100 dBm"},
+        "devices.clients.uplink": "radio",
+        "devices.clients.radio_power": "10 dBm",
+        "devices.clients.speed": "20 MFLOP/s",
+        "devices.clients.position": [[f"{x} m", "0 m"] for x in (100, 150, 200, 250, 300)],
+        "game.reward": 100,
+    }
+    given = fedtempo.solve(fedtempo.load("sfl-digits", cell))["contributed_samples"]
+    assert (np.diff(given) < 0).all()
