@@ -18,7 +18,7 @@ from ..core.units import Kind
 from .traces import SHORTEST_STEP_S
 
 COHERENCE = Word("run", "round", otherwise=Quantity(Kind.TIME, least=SHORTEST_STEP_S))
-_WAVES = 32
+_WAVES = 64  # the correlation of the power is then within 1/64 of Clarke's
 
 
 class Fading(Params):

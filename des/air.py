@@ -51,7 +51,7 @@ class Channel:
         """Make these devices, all of which use this channel, the active ones, with these bands and powers."""
         rows, regrouped = self._row_of[devices], not np.array_equal(self._row_of[devices], self._active)
         changed = self._stale[rows] | (band_hz != self._band_hz[rows]) | (power_w != self._power_w[rows])
-        changed |= (block != self._block or (regrouped and block > 0)) and not self._windows
+        changed |= block != self._block
         if self._name == "broadcast":  # one rate for a whole cell
             changed[:] = regrouped or changed.any()
         self._active, self._band_hz[rows], self._power_w[rows], self._block = rows, band_hz, power_w, block
@@ -132,12 +132,15 @@ class Air:
         self._allotted_hz[participants] = np.nan if bands_hz is None else bands_hz
         self._tune()
 
-    def moved(self, devices: Ints, left_cells: Ints) -> None:
-        """Follow devices to their new places. Cells that have gained or lost one share their band equally again."""
+    def moved(self, devices: Ints, old_nodes: Ints) -> None:
+        """Follow devices to their new places. Cells that gain or lose a participant share their band equally again."""
         for channel in filter(None, (self.uplink, self.downlink, self.broadcast)):
             channel.moved(devices)
         nodes = self._places.nodes[self._participants]
-        self._allotted_hz[self._participants[np.isin(nodes, left_cells)]] = np.nan
+        new_nodes = self._places.nodes[devices]
+        if (switched := new_nodes != old_nodes).any():
+            switched &= np.isin(devices, self._participants)
+            self._allotted_hz[self._participants[np.isin(nodes, [old_nodes[switched], new_nodes[switched]])]] = np.nan
         self._participants = self._participants[nodes >= 0]
         self._tune()
 

@@ -31,7 +31,10 @@ class Allocator(Params):
     def allocated(self, view: "View") -> Allocation:
         """Return what `allocate` does, once it is seen to be possible."""
         key, checked = ("protocol", "allocate"), {}
-        for name, values in self.allocate(view)._asdict().items():
+        allocation = self.allocate(view)
+        if allocation.clock_hz is not None and not np.all(view.clock_hz > 0):
+            raise refusal(key, "sets clocks, which need every `speed` above zero and in Hz, or with `flop_per_cycle`")
+        for name, values in allocation._asdict().items():
             if values is not None:
                 checked[name] = values = np.asarray(values, np.float64) + np.zeros(
                     len(view) if np.ndim(values) == 0 else 1
@@ -40,8 +43,6 @@ class Allocator(Params):
                     raise refusal(
                         key, f"`{name}` must hold one finite number, not below zero, for each of {len(view)} devices"
                     )
-        if "clock_hz" in checked and not np.all(view.clock_hz > 0):
-            raise refusal(key, "sets clocks, which need every `speed` above zero and in Hz, or with `flop_per_cycle`")
         if "band_hz" in checked:
             on_air = ~np.isnan(view.gains)
             if on_air.any() and view.radio.sharing != "frequency":

@@ -98,14 +98,12 @@ class Transport:
 
     def hand_over(self, devices: Ints, nodes: Ints) -> None:
         """Attach devices that have moved to these nodes. Transfers in progress carry on along their new paths."""
-        places = self._places
-        switching = devices[places.nodes[devices] != nodes]
-        cells = np.concatenate([places.nodes[switching], nodes[places.nodes[devices] != nodes]])
-        places.nodes[devices] = nodes
+        old_nodes, self._places.nodes[devices] = self._places.nodes[devices], nodes
+        switching = devices[old_nodes != nodes]
         if len(switching):
             self._lay_devices(self._fleet.everyone if self._topology.network.tcp else switching)
         if self.air:
-            self.air.moved(devices, cells)
+            self.air.moved(devices, old_nodes)
 
     def set_links_down(self, links: frozenset[int]) -> None:
         self.router.set_down(links)

@@ -39,18 +39,16 @@ def load(scenario: ScenarioLike, overrides: Overrides | None = None, *, allow_co
         file, folder = str(scenario), path.parent
         data, root, mistakes = _read(path, file)
     context, overridden = Context(folder, allow_code), list[Key]()
-    changes = list(overrides.items() if isinstance(overrides, Mapping) else overrides or ())
-    # Nodes and links from files must be there before a key can name them.
-    from_files = any(_names_a_file(key, value) for key, value in [("network", data.get("network")), *changes])
-    later = [from_files and key.startswith(("network.nodes.", "network.links.")) for key, _ in changes]
-    for turn in (False, True):
-        for key, value in (change for change, its_turn in zip(changes, later, strict=True) if its_turn == turn):
+    first, last = _in_two_turns(list(overrides.items() if isinstance(overrides, Mapping) else overrides or ()), data)
+    for changes in (first, last):
+        for key, value in changes:
             try:
                 overridden += apply(data, key, value)
             except ScenarioError as error:
                 overridden += [mistake.key for mistake in error.mistakes]
                 mistakes += error.mistakes
-        mistakes += [] if turn else expand(data, context)
+        if changes is first:
+            mistakes += expand(data, context)
     source = Source(file, root, tuple(overridden), allow_code)
     try:
         loaded = Scenario.read(data, context)
@@ -62,10 +60,21 @@ def load(scenario: ScenarioLike, overrides: Overrides | None = None, *, allow_co
     return loaded
 
 
-def _names_a_file(key: str, value: Any) -> bool:
-    if key == "network":
-        return bool(value.keys() & {"graph", "sites"}) if isinstance(value, dict) else value is not None
-    return key.startswith(("network.graph", "network.sites"))
+def _in_two_turns(changes: list[tuple[str, Any]], data: dict[str, Any]) -> tuple[list[tuple[str, Any]], ...]:
+    """Hold back the changes to single nodes and links, where files must first be read to bring those in."""
+
+    def names_a_file(key: str, value: Any) -> bool:
+        if key == "network":
+            return bool(value.keys() & {"graph", "sites"}) if isinstance(value, dict) else value is not None
+        return key.startswith(("network.graph", "network.sites"))
+
+    def waits(at: int, key: str) -> bool:
+        replaced = any(key.startswith(f"{later}.") for later, _ in changes[at + 1 :])
+        return key.startswith(("network.nodes.", "network.links.")) and not replaced
+
+    from_files = any(names_a_file(*each) for each in [("network", data.get("network")), *changes])
+    held = [from_files and waits(at, key) for at, (key, _) in enumerate(changes)]
+    return tuple([change for change, is_held in zip(changes, held, strict=True) if is_held == turn] for turn in (False, True))
 
 
 def _read(path: Path, file: str) -> tuple[dict[str, Any], Any, list[Mistake]]:

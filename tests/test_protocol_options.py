@@ -165,7 +165,7 @@ def test_ties_do_not_stall_an_async_run():
 
 def test_with_a_selector_only_so_many_work_at_once():
     result = run(ASYNC, FOUR, {"protocol.select": {"kind": "in-turn", "count": 2}, "protocol.rounds": 5})
-    assert result.rounds["end_s"].tolist() == pytest.approx([1, 4, 4, 5, 6])
+    assert result.rounds["end_s"].tolist() == pytest.approx([1, 4, 4, 6, 7])
 
 
 def test_an_async_run_in_which_everything_fails_says_so():
