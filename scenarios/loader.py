@@ -36,7 +36,7 @@ def load(scenario: ScenarioLike, overrides: Overrides | None = None, *, allow_co
         data = document.from_python(scenario.plain() if isinstance(scenario, Scenario) else dict(scenario))
     else:
         path = library.find(scenario if isinstance(scenario, str) else Path(scenario))
-        file, folder = str(scenario), path.parent
+        file, folder = str(scenario), Path() if path in library.bundled().values() else path.parent
         data, root, mistakes = _read(path, file)
     context, overridden = Context(folder, allow_code), list[Key]()
     first, last = _in_two_turns(list(overrides.items() if isinstance(overrides, Mapping) else overrides or ()), data)
@@ -74,7 +74,9 @@ def _in_two_turns(changes: list[tuple[str, Any]], data: dict[str, Any]) -> tuple
 
     from_files = any(names_a_file(*each) for each in [("network", data.get("network")), *changes])
     held = [from_files and waits(at, key) for at, (key, _) in enumerate(changes)]
-    return tuple([change for change, is_held in zip(changes, held, strict=True) if is_held == turn] for turn in (False, True))
+    return tuple(
+        [change for change, is_held in zip(changes, held, strict=True) if is_held == turn] for turn in (False, True)
+    )
 
 
 def _read(path: Path, file: str) -> tuple[dict[str, Any], Any, list[Mistake]]:

@@ -41,7 +41,10 @@ class Coalition:
         if not self.members:
             return [(0, 0, 0)]
         fit = [k for k in range(1, int(band / self.floor(1) + 1e-9) + 1) if self.z(band, k) ** 2 > 1e-7]
-        q, cost = {k: self.quality(band, k) for k in fit}, {k: self.rho * self.z(band, k) + len(self.members) for k in fit}
+        q, cost = (
+            {k: self.quality(band, k) for k in fit},
+            {k: self.rho * self.z(band, k) + len(self.members) for k in fit},
+        )
         offers = []
         for k in (k for k in fit if q[k] > 0):
             price = max([cost[k] / q[k]] + [(cost[k] - cost[j]) / (q[k] - q[j]) for j in fit if q[j] < q[k]])
@@ -87,7 +90,11 @@ def switch_gains(outcome, device, target):
         return 2 * np.sqrt(max(2.5e9 * (other_quality + sum(o[1] for o in offers)) + 1, 0)) - sum(o[2] for o in offers)
 
     chosen = max(product(*(c.offers(band) for c, band in zip(after, new_bands, strict=True))), key=cloud)
-    new = {n: u for c, band, offer in zip(after, new_bands, chosen, strict=True) for n, u in c.utilities(band, offer[0]).items()}
+    new = {
+        n: u
+        for c, band, offer in zip(after, new_bands, chosen, strict=True)
+        for n, u in c.utilities(band, offer[0]).items()
+    }
     return {n: utility - decisions["device_utility"][n] for n, utility in new.items()}
 
 
@@ -123,5 +130,7 @@ def exhaustive_total(outcome, rounds):
             break
         chosen = [coalitions[edge][masks[edge][at]] for edge in range(4)]
         if bands := best_bands(chosen, [rounds] * 4, BAND_MHZ):
-            best = max(best, sum(sum(c.utilities(band, rounds).values()) for c, band in zip(chosen, bands, strict=True)))
+            best = max(
+                best, sum(sum(c.utilities(band, rounds).values()) for c, band in zip(chosen, bands, strict=True))
+            )
     return best

@@ -38,7 +38,9 @@ def test_a_line_of_sight_is_as_likely_as_the_standard_says(model, scale_m):
 
 
 def test_free_space():
-    assert FreeSpace.read({"frequency": "2.4 GHz"}).at_distance_db(np.array([1e3]), LINKS[:1]) == pytest.approx(100.05, abs=0.01)
+    assert FreeSpace.read({"frequency": "2.4 GHz"}).at_distance_db(np.array([1e3]), LINKS[:1]) == pytest.approx(
+        100.05, abs=0.01
+    )
 
 
 @pytest.mark.parametrize("doppler", [{}, {"doppler": "10 Hz"}])
@@ -91,14 +93,22 @@ def test_the_radio_downlink(radio, receive_s):
 @pytest.mark.parametrize("rate", ["8 Mbit/s", "unlimited"])
 @pytest.mark.parametrize(("mode", "copies"), [("unicast", 2), ("broadcast", 1)])
 def test_a_broadcast_crosses_the_backhaul_once(mode, copies, rate):
-    core = {"network.nodes.core": {}, "network.links": [{"between": ["core", "cloud"], "rate": rate}], "protocol.server": "core"}
+    core = {
+        "network.nodes.core": {},
+        "network.links": [{"between": ["core", "cloud"], "rate": rate}],
+        "protocol.server": "core",
+    }
     result = run(DOWNLINK, core, {"radio.downlink": mode, "protocol.rounds": 2})
     assert steps(result, "download")["start_s"].tolist()[:2] == pytest.approx([copies * (rate != "unlimited")] * 2)
     assert result.links["bits"][0] == pytest.approx(2 * copies * 8e6)
 
 
 def test_a_broadcast_follows_the_worst_receiver_in_every_block():
-    fading = {"radio.fading": {"coherence": "1 ms"}, "devices.phones.position": ["100 m", "0 m"], "devices.phones.count": 3}
+    fading = {
+        "radio.fading": {"coherence": "1 ms"},
+        "devices.phones.position": ["100 m", "0 m"],
+        "devices.phones.count": 3,
+    }
     result = run(DOWNLINK, fading, {"radio.downlink": "broadcast", "workload.model_size": "400 Mbit"})
     # The least of three exponentials is one with a third of the mean, so the ratio is 10.
     mean_bps = 2e6 * math.exp(0.1) * special.exp1(0.1) / math.log(2)

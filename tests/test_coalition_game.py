@@ -109,7 +109,9 @@ def accepted_switches(outcome, rule):
 
 @pytest.mark.parametrize("rule", ACCEPTS)
 def test_a_converged_partition_is_stable_under_its_rule(rule):
-    outcomes = [Outcome(seed, {"game.rule": rule, "game.start": ["best-offer", "random"][seed % 2]}) for seed in range(12)]
+    outcomes = [
+        Outcome(seed, {"game.rule": rule, "game.start": ["best-offer", "random"][seed % 2]}) for seed in range(12)
+    ]
     assert [accepted_switches(o, rule) for o in outcomes if o.decisions["converged"]] == [[]] * 12
     assert any(accepted_switches(Outcome(seed, {"game.rule": "bandwidth-only"}), rule) for seed in range(200))
 
@@ -139,7 +141,12 @@ def test_gradient_projection_leads_to_the_same_decisions():
 @pytest.mark.parametrize("count", [12, 18])
 def test_search_gains_and_never_loses(count):
     default, search = (
-        np.array([Outcome(seed, {"game.rule": rule, "devices.devices.count": count}).decisions["total_utility"] for seed in range(15)])
+        np.array(
+            [
+                Outcome(seed, {"game.rule": rule, "devices.devices.count": count}).decisions["total_utility"]
+                for seed in range(15)
+            ]
+        )
         for rule in ("altruistic", "search")
     )
     assert (search >= default).all()
@@ -169,14 +176,18 @@ def test_with_rounds_held_search_is_within_a_thousandth_of_exhaustive(count):
 
 
 def late_share_and_samples(changes):
-    runs = [fedtempo.run(fedtempo.load("hfl-incentives", changes | {"seed": seed, "record": "totals"})) for seed in range(8)]
+    runs = [
+        fedtempo.run(fedtempo.load("hfl-incentives", changes | {"seed": seed, "record": "totals"})) for seed in range(8)
+    ]
     late, arrived = (sum(run.summary[key] for run in runs) for key in ("late_updates", "updates"))
     return late / (late + arrived), sum(sum(run.decisions["samples"]) for run in runs)
 
 
 def test_a_cautious_plan_is_late_as_rarely_as_its_quantile():
     fading = {"radio.fading.coherence": "round", "protocol.rounds": 30, "radio.noise": "1e-8 W"}
-    mean, cautious = (late_share_and_samples(fading | {"game.plan_on": plan})[0] for plan in ("mean", {"quantile": 0.1}))
+    mean, cautious = (
+        late_share_and_samples(fading | {"game.plan_on": plan})[0] for plan in ("mean", {"quantile": 0.1})
+    )
     assert 0.05 < cautious < 0.11  # samples round down, which leaves a little slack
     assert 0.45 < mean < 1 - np.exp(-1)
 
@@ -193,14 +204,20 @@ def test_a_game_that_settles_again_each_interval_keeps_up_with_the_fading():
 
 
 def test_settling_again_changes_nothing_while_the_channel_holds():
-    once, again = (fedtempo.run(fedtempo.load("hfl-incentives", {"game.replan": r})) for r in ("never", "each-interval"))
+    once, again = (
+        fedtempo.run(fedtempo.load("hfl-incentives", {"game.replan": r})) for r in ("never", "each-interval")
+    )
     assert again.devices.equals(once.devices)
 
 
 def test_one_proposal_an_interval_climbs_from_the_start_to_a_stable_partition():
-    result = fedtempo.run(fedtempo.load("hfl-incentives", {"game.replan": "one-proposal", "protocol.rounds": 900, "record": "totals"}))
+    result = fedtempo.run(
+        fedtempo.load("hfl-incentives", {"game.replan": "one-proposal", "protocol.rounds": 900, "record": "totals"})
+    )
     plans, totals = result.decisions["rounds"], result.rounds["total_utility"]
-    assert totals[0] == fedtempo.solve(fedtempo.load("hfl-incentives", {"game.rule": "bandwidth-only"}))["total_utility"]
+    assert (
+        totals[0] == fedtempo.solve(fedtempo.load("hfl-incentives", {"game.rule": "bandwidth-only"}))["total_utility"]
+    )
     assert [plan["proposals"] for plan in plans] == list(range(900))
     assert totals.is_monotonic_increasing
     assert (plans[0]["converged"], plans[-1]["converged"], result.summary["late_updates"]) == (False, True, 0)

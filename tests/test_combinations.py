@@ -24,10 +24,20 @@ class Half(DataGame):
 
 CITY = {
     "network": {"area": ["600 m", "600 m"], "nodes": {"cloud": {"speed": "50 GFLOP/s"}}},
-    "network.nodes": {"cloud": {"speed": "50 GFLOP/s"}} | {c: {"bandwidth": "4 MHz", "radio_power": "10 W"} for c in "ab"},
-    "network.links": [{"between": list(ends), "rate": "40 Mbit/s", "latency": "5 ms"} for ends in (("cloud", "a"), ("cloud", "b"), "ab")],
+    "network.nodes": {"cloud": {"speed": "50 GFLOP/s"}}
+    | {c: {"bandwidth": "4 MHz", "radio_power": "10 W"} for c in "ab"},
+    "network.links": [
+        {"between": list(ends), "rate": "40 Mbit/s", "latency": "5 ms"}
+        for ends in (("cloud", "a"), ("cloud", "b"), "ab")
+    ],
     "radio": {"path_loss": {"kind": "urban-micro", "frequency": "2 GHz"}, "noise": "-110 dBm"},
-    "devices.phones": {"count": 6, "uplink": "radio", "downlink": "20 Mbit/s", "radio_power": "23 dBm", "reward_value": "1 J"},
+    "devices.phones": {
+        "count": 6,
+        "uplink": "radio",
+        "downlink": "20 Mbit/s",
+        "radio_power": "23 dBm",
+        "reward_value": "1 J",
+    },
     "devices.phones.speed": {"uniform": ["1 GFLOP/s", "4 GFLOP/s"]},
     "devices.phones.samples": {"uniform": [6, 14]},
     "devices.phones.power": {"compute": "2 W", "receive": "0.5 W", "idle": "0.1 W"},
@@ -59,8 +69,17 @@ USES = {
     "TCP": {"network.tcp": True},
     "SFLv2": {"protocol.kind": "split", "protocol.variant": "sflv2"},
     "fading in time": {"radio.fading": {"kind": "rician", "k_factor": "3 dB", "coherence": "50 ms", "doppler": "2 Hz"}},
-    "traces": {"devices.phones.downlink": {"steps": ["9 Mbit/s", "0 bit/s"], "every": "0.3 s", "offset": {"uniform": ["0 s", "1 s"]}}},
-    "link failures": {"network.links.0.outages": [{"start": "1 s", "end": "4 s"}], "network.links.2.outages": [{"start": "3 s", "end": "6 s"}]},
+    "traces": {
+        "devices.phones.downlink": {
+            "steps": ["9 Mbit/s", "0 bit/s"],
+            "every": "0.3 s",
+            "offset": {"uniform": ["0 s", "1 s"]},
+        }
+    },
+    "link failures": {
+        "network.links.0.outages": [{"start": "1 s", "end": "4 s"}],
+        "network.links.2.outages": [{"start": "3 s", "end": "6 s"}],
+    },
     "mobility": {"devices.phones.mobility": {"kind": "random-waypoint", "velocity": "60 m/s"}},
     "availability": {"devices.phones.availability": {"kind": "on-off", "mean_online": "12 s", "mean_offline": "6 s"}},
     "failures": {"devices.phones.failure_probability": 0.3},

@@ -35,7 +35,9 @@ def test_with_no_other_route_it_waits_or_says_that_it_never_ends():
 def test_devices_and_edges_follow_a_link_that_fails():
     outage = {"network.links.0.outages": [{"start": "0 s", "end": "10 s"}], "protocol.edge_rounds": 1}
     assert run(EDGES, outage).aggregations["time_s"].tolist() == [3, 13, 13]
-    assert run(EDGES, outage, {"protocol": {"kind": "fedavg", "server": "cloud", "rounds": 1}}).summary["duration_s"] == 13
+    assert (
+        run(EDGES, outage, {"protocol": {"kind": "fedavg", "server": "cloud", "rounds": 1}}).summary["duration_s"] == 13
+    )
 
 
 def test_a_moving_device_is_handed_over_in_mid_transfer(tmp_path):
@@ -55,7 +57,10 @@ def test_a_moving_device_is_handed_over_in_mid_transfer(tmp_path):
 
 def test_the_rate_follows_the_distance(tmp_path):
     (tmp_path / "route.csv").write_text("id,time_s,x,y\ncar,100,1100,0\ncar,0,100,0\n")
-    moving = {"devices.phones.mobility": {"kind": "trace", "file": str(tmp_path / "route.csv")}, "radio.noise": "-94 dBm"}
+    moving = {
+        "devices.phones.mobility": {"kind": "trace", "file": str(tmp_path / "route.csv")},
+        "radio.noise": "-94 dBm",
+    }
     rates_bps = 1e6 * np.log2(1 + 10 / (1 + np.arange(100) / 10) ** 3)
     expected_s = np.interp(8e6, np.append(0, np.cumsum(rates_bps)), np.arange(101))
     assert run(RADIO, ALONE, moving).summary["duration_s"] == pytest.approx(expected_s)
@@ -65,7 +70,9 @@ def test_a_device_out_of_range_is_waited_for_while_it_may_come_back(tmp_path):
     def away(last_x):
         (tmp_path / "route.csv").write_text(f"time_s,x,y\n0,9000,0\n50,9000,0\n50.5,{last_x},0\n")
         mobility = {"kind": "trace", "file": str(tmp_path / "route.csv")}
-        return run(RADIO, ALONE, {"devices.phones.mobility": mobility, "radio.min_snr": "0 dB", "radio.max_efficiency": 1})
+        return run(
+            RADIO, ALONE, {"devices.phones.mobility": mobility, "radio.min_snr": "0 dB", "radio.max_efficiency": 1}
+        )
 
     assert away(100).summary["duration_s"] == pytest.approx(59)
     with pytest.raises(fedtempo.StuckError, match="min_snr"):
@@ -110,7 +117,9 @@ def test_on_off_devices_are_online_and_fail_as_often_as_theory_says():
 
 
 def test_devices_fail_with_their_probability_somewhere_on_the_way():
-    summary = run({"devices.phones.failure_probability": 0.2, "devices.phones.count": 5000, "protocol.rounds": 4}).summary
+    summary = run(
+        {"devices.phones.failure_probability": 0.2, "devices.phones.count": 5000, "protocol.rounds": 4}
+    ).summary
     assert summary["failed_updates"] == pytest.approx(4000, rel=0.05)
     assert summary["wasted_s"] / summary["failed_updates"] == pytest.approx(1.5, rel=0.04)
 

@@ -23,7 +23,11 @@ def write(tmp_path):
 
 
 def upload_s(rate, size="1 MB", **changes):
-    return run(UPLOAD, {"devices.phones.uplink": rate, "workload.model_size": size}, changes).devices["transmit_s"].tolist()
+    return (
+        run(UPLOAD, {"devices.phones.uplink": rate, "workload.model_size": size}, changes)
+        .devices["transmit_s"]
+        .tolist()
+    )
 
 
 @pytest.mark.parametrize(
@@ -74,8 +78,15 @@ def test_each_device_may_have_its_own_offset():
 
 
 def test_a_link_may_have_an_offset():
-    link = {"between": ["cloud", "far"], "rate": {"steps": ["8 Mbit/s", "0 bit/s", "4 Mbit/s"], "every": "1 s", "offset": "0.5 s"}}
-    flow = {"network.nodes.far": {}, "network.links": [link], "traffic": [{"from": "far", "to": "cloud", "size": "1 MB"}]}
+    link = {
+        "between": ["cloud", "far"],
+        "rate": {"steps": ["8 Mbit/s", "0 bit/s", "4 Mbit/s"], "every": "1 s", "offset": "0.5 s"},
+    }
+    flow = {
+        "network.nodes.far": {},
+        "network.links": [link],
+        "traffic": [{"from": "far", "to": "cloud", "size": "1 MB"}],
+    }
     result = run(flow, {"devices": None, "protocol": None})
     assert (result.summary["duration_s"], result.links["utilisation"][1]) == pytest.approx((2.5, 1))
 
@@ -99,8 +110,14 @@ def triangle():
 
 
 def gml(graph):
-    nodes = "".join(f"node [ id {n} " + "".join(f"{k} {json.dumps(v)} " for k, v in d.items()) + "]\n" for n, d in graph.nodes(data=True))
-    edges = "".join(f"edge [ source {a} target {b} " + "".join(f"{k} {v} " for k, v in d.items()) + "]\n" for a, b, d in graph.edges(data=True))
+    nodes = "".join(
+        f"node [ id {n} " + "".join(f"{k} {json.dumps(v)} " for k, v in d.items()) + "]\n"
+        for n, d in graph.nodes(data=True)
+    )
+    edges = "".join(
+        f"edge [ source {a} target {b} " + "".join(f"{k} {v} " for k, v in d.items()) + "]\n"
+        for a, b, d in graph.edges(data=True)
+    )
     return f"graph [\n{nodes}{edges}]\n"  # as the Topology Zoo writes it: repeated links, and no `multigraph 1`
 
 
@@ -123,13 +140,18 @@ def test_graphs_give_rates_and_latency_from_coordinates(write, ending):
 
     defaults = {"network.graph.default_rate": "5 Mbit/s", "network.graph.default_latency": "7 ms"}
     network = scenario({"network": {"graph": file}, "network.nodes.E*.cores": 4}, defaults).network
-    assert [(link.between, link.rate) for link in network.links] == [(("cloud", "East"), 3e9), (("East", "Nowhere"), 5e6)]
+    assert [(link.between, link.rate) for link in network.links] == [
+        (("cloud", "East"), 3e9),
+        (("East", "Nowhere"), 5e6),
+    ]
     assert [link.latency_s for link in network.links] == pytest.approx([10_007_557 / 2e8, 7e-3])
     assert network.nodes["East"].cores == 4
 
 
 def test_a_networkx_graph_can_be_the_whole_network():
-    graph = nx.DiGraph([("cloud", 7, {"rate_mbps": 4, "latency": "1 s"}), (7, "cloud", {"rate": "4 Mbit/s", "latency_ms": 1000})])
+    graph = nx.DiGraph(
+        [("cloud", 7, {"rate_mbps": 4, "latency": "1 s"}), (7, "cloud", {"rate": "4 Mbit/s", "latency_ms": 1000})]
+    )
     assert run({"network": graph, "devices.phones.attach": 7}).summary["duration_s"] == pytest.approx(11)
     graph[7]["cloud"]["rate"] = 5
     assert "add `rate_unit`" in mistakes({"network": graph})["network.graph"]
@@ -137,7 +159,9 @@ def test_a_networkx_graph_can_be_the_whole_network():
 
 def test_a_scenarios_own_links_change_those_of_its_graph():
     graph = nx.Graph([("cloud", "far", {"rate": "1 bit/s", "latency": "2 s"})])
-    (link,) = scenario({"network": {"graph": graph, "links": [{"between": ["far", "cloud"], "rate": "9 bit/s"}]}}).network.links
+    (link,) = scenario(
+        {"network": {"graph": graph, "links": [{"between": ["far", "cloud"], "rate": "9 bit/s"}]}}
+    ).network.links
     assert (link.rate, link.latency_s) == (9, 2)
 
 
@@ -161,12 +185,17 @@ def test_a_broken_graph_is_one_mistake(write, name):
 )
 def test_tables_of_sites_and_devices_in_degrees(write, sites, users):
     backhaul = {"to": "cloud", "rate": "1 Gbit/s"}
-    network = {"nodes": {"cloud": {}}, "sites": {"table": write("s.csv", sites), "bandwidth": "1 MHz", "backhaul": backhaul}}
+    network = {
+        "nodes": {"cloud": {}},
+        "sites": {"table": write("s.csv", sites), "bandwidth": "1 MHz", "backhaul": backhaul},
+    }
     phones = {"table": write("u.csv", users), "uplink": "radio", "downlink": "unlimited", "radio_power": "1 W"}
     result = run(RADIO, {"network": network, "devices.phones": phones, "workload.work_per_sample": "1 GFLOP"})
     devices, metres_a_degree = result.devices, 111_195
     assert devices["node"].tolist() == ["cell-1", "cell-2"]
-    assert devices["x_m"].tolist() == pytest.approx([0.001 * metres_a_degree / 2, 0.019 * metres_a_degree / 2], rel=1e-4)
+    assert devices["x_m"].tolist() == pytest.approx(
+        [0.001 * metres_a_degree / 2, 0.019 * metres_a_degree / 2], rel=1e-4
+    )
     assert devices["y_m"].tolist() == pytest.approx([0.001 * metres_a_degree, 0], abs=0.2)
     assert devices["compute_s"].tolist() == [4, 20]
     assert (devices["idle_j"] / devices["idle_s"]).tolist() == pytest.approx([0.005, 0.006])

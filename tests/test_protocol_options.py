@@ -32,7 +32,9 @@ class Scalars:
                 self.values[record.result.number] = self.values[record.start.number] + gain
             case Blend():
                 assert sum(record.coefficients) == pytest.approx(1)
-                self.values[record.result.number] = np.dot([self.values[p.number] for p in record.parts], record.coefficients)
+                self.values[record.result.number] = np.dot(
+                    [self.values[p.number] for p in record.parts], record.coefficients
+                )
             case Publish():
                 self.published.append(self.values[record.model.number])
 
@@ -55,12 +57,20 @@ def trained(*changes):
 
 
 def chosen(result):
-    return steps(result, "upload").groupby("round")["actor"].apply(lambda names: sorted(int(n[7:-1]) for n in names)).tolist()
+    return (
+        steps(result, "upload")
+        .groupby("round")["actor"]
+        .apply(lambda names: sorted(int(n[7:-1]) for n in names))
+        .tolist()
+    )
 
 
 def test_a_deadline_drops_stragglers_and_counts_their_work_as_wasted():
     result, trainer = trained(FOUR, {"protocol.deadline": "4 s", "protocol.rounds": 2})
-    assert result.rounds[["end_s", "updates", "late_updates", "samples"]].values.tolist() == [[4, 2, 2, 30], [8, 2, 2, 30]]
+    assert result.rounds[["end_s", "updates", "late_updates", "samples"]].values.tolist() == [
+        [4, 2, 2, 30],
+        [8, 2, 2, 30],
+    ]
     assert result.devices[["wasted_s", "wasted_j"]].values.ravel() == pytest.approx([8, 6, 0, 0, 8, 6, 0, 0])
     assert trainer.published[0] == pytest.approx((10 * 20 + 20 * 40) / 30)
 
@@ -87,11 +97,18 @@ def test_over_selection_takes_the_first_to_arrive_and_ties_in_device_order(sampl
 def test_sflv2_tells_the_trainer_of_batches_whose_device_was_late():
     _, trainer = trained(SPLIT, {"protocol.variant": "sflv2", "protocol.deadline": "4 s"})
     split = trainer.records[0].split
-    assert (split.server_order.tolist(), split.dropped.tolist(), split.dropped_samples.tolist()) == ([0, 1, 0, 1], [1], [8])
+    assert (split.server_order.tolist(), split.dropped.tolist(), split.dropped_samples.tolist()) == (
+        [0, 1, 0, 1],
+        [1],
+        [8],
+    )
 
 
 def test_selection_in_turn_and_by_speed():
-    assert chosen(run(FOUR, {"protocol.select": {"kind": "in-turn", "count": 3}, "protocol.rounds": 2})) == [[0, 1, 2], [0, 1, 3]]
+    assert chosen(run(FOUR, {"protocol.select": {"kind": "in-turn", "count": 3}, "protocol.rounds": 2})) == [
+        [0, 1, 2],
+        [0, 1, 3],
+    ]
     slow_link = {"devices.phones.uplink": ["8 Mbit/s", "1 Mbit/s", "8 Mbit/s", "8 Mbit/s"]}
     assert chosen(run(FOUR, slow_link, {"protocol.select": {"kind": "fastest", "count": 2}})) == [[2, 3]]
 
@@ -100,7 +117,10 @@ def test_selection_by_channel_follows_the_fading():
     fading = {"radio.fading": {"coherence": "round"}, "devices.phones.count": 6, "protocol.rounds": 12}
     uploads = steps(run(RADIO, fading), "upload")
     first = uploads.loc[uploads.groupby("round")["end_s"].idxmin(), "actor"].tolist()
-    assert steps(run(RADIO, fading, {"protocol.select": {"kind": "best-channel", "count": 1}}), "upload")["actor"].tolist() == first
+    assert (
+        steps(run(RADIO, fading, {"protocol.select": {"kind": "best-channel", "count": 1}}), "upload")["actor"].tolist()
+        == first
+    )
     assert len(set(first)) > 2
 
 
@@ -123,7 +143,15 @@ def test_a_selector_sees_gains_battery_samples_last_loss_and_last_duration():
             seen.append([view.gains, view.battery_j, view.samples, view.last_loss, view.last_duration_s])
             return [0]
 
-    trained(RADIO, {"devices.phones.battery": "9 J", "radio.noise": "-84 dBm", "protocol.select": Spy(count=1), "protocol.rounds": 2})
+    trained(
+        RADIO,
+        {
+            "devices.phones.battery": "9 J",
+            "radio.noise": "-84 dBm",
+            "protocol.select": Spy(count=1),
+            "protocol.rounds": 2,
+        },
+    )
     np.testing.assert_allclose(seen[1], [[10**-10.4] * 2, [8.2, 9], [10, 10], [0, 0.5], [8, np.nan]])
 
 
@@ -145,7 +173,10 @@ def test_async_updates_arrive_in_order_with_their_staleness():
 
 
 def test_fedbuff_adds_the_buffered_changes():
-    result, trainer = trained(ASYNC, {"protocol.buffer": 2, "protocol.rounds": 2, "protocol.staleness": {"kind": "hinge", "after": 0, "slope": 1}})
+    result, trainer = trained(
+        ASYNC,
+        {"protocol.buffer": 2, "protocol.rounds": 2, "protocol.staleness": {"kind": "hinge", "after": 0, "slope": 1}},
+    )
     assert result.rounds[["end_s", "staleness", "samples"]].values.ravel() == pytest.approx([4, 0, 20, 6, 0.5, 70])
     assert trainer.published == pytest.approx([10, 10 + 20 / 2 * 5 / 7 + 10 * 2 / 7])
 
@@ -157,7 +188,12 @@ def test_updates_that_are_too_stale_are_thrown_away():
 
 
 def test_ties_do_not_stall_an_async_run():
-    instant = {"devices.phones.count": 50, "devices.phones.samples": 1, "workload.work_per_sample": "0 FLOP", "protocol.rounds": 120}
+    instant = {
+        "devices.phones.count": 50,
+        "devices.phones.samples": 1,
+        "workload.work_per_sample": "0 FLOP",
+        "protocol.rounds": 120,
+    }
     result, trainer = trained(ASYNC, instant)
     assert result.summary["duration_s"] == 0
     assert [int(r.devices[0]) for r in trainer.records if isinstance(r, Train)] == [k % 50 for k in range(120)]

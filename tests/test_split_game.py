@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from support import named, reference
 
 import fedtempo
-from fedtempo.games.split.dynamics import best_response_dynamics, deviation_gains
 from fedtempo.core.batching import Batching
 from fedtempo.games.split.clients import equilibrium
 from fedtempo.games.split.costs import Clients, Tariff, paper_load
+from fedtempo.games.split.dynamics import best_response_dynamics, deviation_gains
 from fedtempo.games.split.game import SplitGame
 from fedtempo.games.split.owner import Owner, best_reward
 
@@ -113,7 +113,9 @@ def test_free_data_is_all_given():
 def test_algorithm_1_agrees_with_root_finding(case):
     roots, convex = (decide(case["inputs"], solver=solver) for solver in ("roots", "cvxpy"))
     assert convex.cut == roots.cut
-    assert [each.reward for each in convex.considered] == pytest.approx([each.reward for each in roots.considered], rel=1e-4)
+    assert [each.reward for each in convex.considered] == pytest.approx(
+        [each.reward for each in roots.considered], rel=1e-4
+    )
     assert convex.owner_utility == pytest.approx(roots.owner_utility, rel=1e-9)
 
 
@@ -150,7 +152,9 @@ def test_the_price_of_anarchy_and_who_loses(count, baseline_j):
     decisions = solve(changes | {"game.reward": 382.85, "game.cut": 3})
     prize_j, base_j = 2800 * 382.85, baseline_j - 100 * (100 * 24.5e6 + paper_load(3).client_bits) * 3e-9
     welfare_j = prize_j / count + count * base_j
-    assert decisions["price_of_anarchy"] == (pytest.approx((prize_j + count * base_j) / welfare_j) if welfare_j > 0 else None)
+    assert decisions["price_of_anarchy"] == (
+        pytest.approx((prize_j + count * base_j) / welfare_j) if welfare_j > 0 else None
+    )
     assert decisions["loses"] == [welfare_j < 0] * count
 
 
@@ -195,7 +199,9 @@ def test_the_owners_limits_hold_on_the_contended_timeline(key, limit, spent):
 
 
 def test_a_limit_that_nothing_meets_is_refused():
-    with pytest.raises(fedtempo.ScenarioError, match=r"game.deadline: no offer meets this: .*reward 60 at cut 3, needs"):
+    with pytest.raises(
+        fedtempo.ScenarioError, match=r"game.deadline: no offer meets this: .*reward 60 at cut 3, needs"
+    ):
         solve(CONTENDED | {"game.deadline": "1 s"})
 
 

@@ -39,3 +39,11 @@ learning:
   partition: {kind: dirichlet, alpha: 1}
   model: {name: mlp, hidden: [64]}
   optimizer: {name: sgd, lr: 0.1}
+  target_accuracy: 0.93
+  stop_at_target: true              # the summary then has time_to_target_s and energy_to_target_j
+
+sweep:
+  cases:
+    fedavg: {protocol: {kind: fedavg, server: cloud, rounds: 400}}
+    fedbuff: {}
+  repeats: 5

@@ -44,6 +44,6 @@ devices:
     power: {compute: 20 W, transmit: 2 W, receive: 1 W}
     mobility: {kind: random-waypoint, velocity: {uniform: [30 km/h, 70 km/h]}}
 
-workload: {model_size: 1 MB, work_per_sample: 200 MFLOP, batch: 32}
+workload: {model_size: 2.5 MB, work_per_sample: 200 MFLOP, batch: 32}
 
 protocol: {kind: fedavg, server: cloud, rounds: 20, deadline: 8 s}
