@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 INSTALLED := .venv/.installed
 UNPACKED := build/unpacked
 
-.PHONY: help install demo test verify lint wheel-check clean
+.PHONY: help install demo test verify bench lint wheel-check clean
 
 help: ## List the targets
 	@grep -E '^[a-z-]+:.*## ' Makefile | sed -E 's/:.*## /\t/' | expand -t 14
@@ -18,13 +18,16 @@ $(INSTALLED): pyproject.toml
 install: $(INSTALLED) ## Create .venv, with fedtempo and all that its tests need
 
 demo: $(INSTALLED) ## Run hfl-digits: game, fading, timeline and training
-	$(BIN)/fedtempo run hfl-digits
+	$(BIN)/fedtempo run hfl-digits --report
 
 test: $(INSTALLED) ## Run the tests
 	$(BIN)/pytest
 
 verify: $(INSTALLED) ## Run the long checks
 	$(BIN)/pytest -m slow
+
+bench: $(INSTALLED) ## Time every feature; run it alone on the machine
+	set -e; for script in benchmarks/[!_]*.py; do echo "== $$script"; $(BIN)/python $$script; done
 
 # mypy and import-linter cannot follow the mapping of folders to packages, so they read the built wheel.
 $(UNPACKED): $(INSTALLED) FORCE

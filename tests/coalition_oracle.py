@@ -101,8 +101,8 @@ def switch_gains(outcome, device, target):
 def exhaustive_total(outcome, rounds):
     """Return the best total utility over all partitions, with the rounds held.
 
-    For any price of bandwidth, the best partition splits by edge, which bounds the total from above. Partitions are then
-    solved exactly in the order of their bounds, until no bound is above the best.
+    For any price of bandwidth, the best partition splits by edge, which bounds the total from above. Partitions are
+    then solved exactly in the order of their bounds, until no bound is above the best.
     """
     count = len(outcome.speed)
     subsets = [[n for n in range(count) if mask >> n & 1] for mask in range(2**count)]

@@ -64,7 +64,7 @@ def test_allocator(example):
 
 
 def test_aggregator(example):
-    plain, own = example("Clipped", learning=True)
+    plain, own = example("Clipped", {"learning.optimizer.lr": 0.5}, learning=True)
     assert own.rounds["train_loss"][0] == plain.rounds["train_loss"][0]
     assert own.summary["test_loss"] != plain.summary["test_loss"]
 
@@ -75,7 +75,7 @@ def test_game(example):
     )
     given = np.array(own.decisions["samples"])
     assert 0 < given.min() < given.max() <= 100
-    assert given == pytest.approx((0.005 / (2 * own.devices["compute_j"] / given)) ** 2, abs=1)
+    assert given == pytest.approx(np.minimum((0.005 / (2 * own.devices["compute_j"] / given)) ** 2, 100), abs=1)
     assert own.rounds["samples"][0] == given.sum()
     assert own.summary["paid"] > 0
 

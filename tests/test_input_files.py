@@ -179,7 +179,8 @@ def test_a_broken_graph_is_one_mistake(write, name):
         ),
         (
             "Sites\n\nSite ID;lat;Lon\n11;60;10\n;;\n12;60;10,02\n",
-            "\ufefflat;lng;SPEED;Samples;Idle power [W]\r\n60,001;10,001;2,5 GFLOP/s;10;0,005\r\n60;10,019;1 GFLOP/s;20;0,006\r\n",
+            "\ufefflat;lng;SPEED;Samples;Idle power [W]\r\n"
+            "60,001;10,001;2,5 GFLOP/s;10;0,005\r\n60;10,019;1 GFLOP/s;20;0,006\r\n",
         ),
     ],
 )
