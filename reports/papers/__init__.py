@@ -1,0 +1,1 @@
+"""The papers' figures and claims, as files and in a terminal."""

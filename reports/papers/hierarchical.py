@@ -1,0 +1,86 @@
+"""The hierarchical paper's figures."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+from ...studies.papers.result import Reproduction
+from ..figures import INK
+from .marks import bars, colours, lines, panels, titled
+
+_RULE, _DEVICES = ("rule", "Rule"), ("devices", "Devices N")
+
+
+def _seeds(found: Reproduction) -> str:
+    return f"Means over {found.provenance['repeats']:,} seeds, with 95% intervals."
+
+
+def _example(table: pd.DataFrame, found: Reproduction) -> Any:
+    edges = table[table["kind"] == "edge"].set_index("name")
+    labels = {
+        n: f"{n}: {e['unit_price']:g}, {e['bandwidth_hz'] / 1e6:.2f} MHz, {e['edge_rounds']:g}, {e['utility']:.1f}"
+        for n, e in edges.iterrows()
+    }
+    ends = {f"edge_{axis}": table["edge"].map(edges[axis]) for axis in ("x_m", "y_m")}
+    data = table.assign(edge=table["edge"].map(labels).fillna("left out"), **ends)
+    ground = alt.Scale(domain=[0, 1000])
+    base = alt.Chart(data).encode(
+        alt.X("x_m:Q", title="x (m)", scale=ground),
+        alt.Y("y_m:Q", title="y (m)", scale=ground),
+        colours(data, "edge", "Unit price, band, rounds, utility"),
+    )
+    devices, stations = (base.transform_filter(alt.datum.kind == kind) for kind in ("device", "edge"))
+    chart = alt.layer(
+        devices.mark_rule(opacity=0.45).encode(x2="edge_x_m:Q", y2="edge_y_m:Q"),
+        devices.mark_point(size=60),
+        stations.mark_point(shape="triangle-up", size=280, stroke=INK, strokeWidth=1),
+        width=340,
+        height=340,
+    )
+    note = f"Seed {found.provenance['seed']}, altruistic rule. Triangles are edges, and dots their devices."
+    return titled(chart, "Fig. 2: a stable partition", note)
+
+
+def _utility(title: str, x: tuple[str, str], table: pd.DataFrame, found: Reproduction) -> Any:
+    chart = lines(table, x, ("total_utility", "Devices' total utility"), _RULE, dots=x[0] != "interval")
+    note = " Bandwidth-only always starts at the best offers." * ("bandwidth-only" in table["rule"].values)
+    return titled(panels(chart, "setting"), title, _seeds(found) + note)
+
+
+def _servers(table: pd.DataFrame, found: Reproduction) -> Any:
+    charts = [
+        bars(table, "rule", ("cloud_utility", "Cloud's utility (thousands)"), ".1f", factor=1e-3),
+        bars(table, "rule", ("total_edge_utility", "Edges' total utility"), ",.0f"),
+        bars(table, "rule", ("total_utility", "Devices' total utility"), ".1f"),
+    ]
+    columns = alt.hconcat(*(panels(chart, "setting", 1).resolve_axis(x="shared") for chart in charts))
+    return titled(columns, "Fig. 7: what the cloud and the edges gain", _seeds(found))
+
+
+def _learning(number: int, table: pd.DataFrame, found: Reproduction) -> Any:
+    size, scored = found.provenance["training"], "accuracy_mean" in table
+    y = ("accuracy", "Test accuracy (%)") if scored else ("test_loss", "Test loss")
+    draw = partial(lines, x=("round", "Cloud round"), y=y, by=_RULE, factor=100 if scored else 1, dots=False)
+    # The first rounds take up the axis, and would hide how the rules end.
+    halves = {"All rounds": table, "The second half": table[2 * table["round"] >= table["round"].max()]}
+    chart = alt.hconcat(
+        *(draw(rows).properties(title=alt.Title(name, fontSize=12, anchor="middle")) for name, rows in halves.items())
+    )
+    note = f"{size['dataset']}, {size['hierarchical_model']}; {size['hierarchical_seeds']} seeds, 95% intervals."
+    return titled(chart, f"Fig. {number}: {'accuracy' if scored else 'loss'} under the four rules", note)
+
+
+CHARTS: dict[str, Callable[[pd.DataFrame, Reproduction], Any]] = {
+    "figure-2": _example,
+    "figure-3": partial(_utility, "Fig. 3: one proposal in each cloud interval", ("interval", "Cloud intervals")),
+    "figure-4": partial(
+        _utility, "Fig. 4: utility against the cloud interval", ("cloud_interval_s", "Cloud interval (s)")
+    ),
+    "figure-5": partial(_utility, "Fig. 5: utility against devices, with low congestion (alpha = 0.05)", _DEVICES),
+    "figure-6": partial(_utility, "Fig. 6: utility against devices, with high congestion (alpha = 0.15)", _DEVICES),
+    "figure-7": _servers,
+    **{f"figure-{number}": partial(_learning, number) for number in range(8, 12)},
+}

@@ -1,0 +1,55 @@
+"""A reproduction as a folder: each figure with its data, and the claims."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ...core.errors import FedtempoError, listing, quoted
+from ...studies.folder import filling
+from ...studies.papers.result import Reproduction
+from ...studies.result import as_json
+from ...studies.writers import write_csv
+from .. import figures
+from . import hierarchical, split
+from .verdicts import markdown
+
+USUAL_FORMATS = ("png", "svg")
+_CHARTS = {"split": split.CHARTS, "hierarchical": hierarchical.CHARTS}
+_FORMATS = [suffix.lstrip(".") for suffix in figures.FORMATS]
+_STEMS = {"table-1", "table-2", *split.CHARTS, *hierarchical.CHARTS}
+
+
+def charts(found: Reproduction) -> dict[str, Any]:
+    """Return the figures as Altair charts, by the names of their tables."""
+    drawers = _CHARTS[found.paper]
+    return {
+        name: figures.themed(drawers[name](table, found)) for name, table in found.tables.items() if name in drawers
+    }
+
+
+def check_formats(formats: Sequence[str]) -> None:
+    for each in formats:
+        if each not in _FORMATS:
+            raise FedtempoError(f"{quoted(each)} is no kind of figure; choose from {listing(_FORMATS)}")
+
+
+def save_reproduction(
+    found: Reproduction, folder: str | PathLike[str], *, formats: Sequence[str] = USUAL_FORMATS, overwrite: bool = False
+) -> Path:
+    """Write into a new or empty folder. With `overwrite`, an earlier reproduction's files are replaced."""
+    check_formats(formats)
+    folder = Path(folder)
+    with filling(folder, overwrite) as scratch:
+        for name, table in {**found.tables, "claims": found.claims}.items():
+            write_csv({str(column): values.to_numpy() for column, values in table.items()}, scratch / f"{name}.csv")
+        for name, chart in charts(found).items():
+            for suffix in dict.fromkeys(formats):
+                figures.save(chart, scratch / f"{name}.{suffix}")
+        (scratch / "claims.md").write_text(markdown(found), "utf-8")
+        (scratch / "provenance.json").write_text(as_json(found.provenance), "utf-8")
+        # A figure left from an earlier reproduction would pass for one of these.
+        for path in list(folder.iterdir()) if (folder / "claims.csv").exists() else ():
+            if path.stem in _STEMS and path.suffix in (".csv", *figures.FORMATS):
+                path.unlink()
+    return folder

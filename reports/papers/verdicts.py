@@ -1,0 +1,53 @@
+"""The table of claims, in a terminal and as Markdown."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import pandas as pd
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from ...studies.papers.result import Reproduction
+from ..terminal import heading, line
+
+_STYLES = {"holds": "green", "fails": "bold red", "unclear": "yellow", "untested": "dim"}
+_UNCLEAR = "`unclear` means that the 95% interval of a difference, taken seed by seed, allows both answers."
+
+
+def _rows(claims: pd.DataFrame) -> Iterator[tuple[str, str, str, str, str]]:
+    """Yield each claim once, as it stands in its first setting, with the settings where the verdict is another."""
+    for _, tried in claims.groupby(["item", "claim"], sort=False):
+        first = tried.iloc[0]
+        others = tried[tried["verdict"] != first["verdict"]].groupby("verdict", sort=False)["setting"]
+        elsewhere = "; ".join(f"{verdict} with {' and with '.join(settings)}" for verdict, settings in others)
+        yield first["item"], first["claim"], first["result"], first["verdict"], elsewhere
+
+
+def _legend(claims: pd.DataFrame) -> list[str]:
+    firsts = claims.drop_duplicates(["item", "claim"])["setting"]
+    settings = " and ".join(f"`{setting}`" for setting in firsts[firsts != ""].unique())
+    notes = [f"Where a claim has several settings, the result and the verdict are for {settings}."] * bool(settings)
+    return notes + [_UNCLEAR] * bool((claims["verdict"] == "unclear").any())
+
+
+def summary(found: Reproduction) -> RenderableType:
+    rows = list(_rows(found.claims))
+    grid = Table("", "Claim", "Our result", "Verdict", box=None, header_style="bold", padding=(0, 0, 1, 2))
+    grid.columns[0].no_wrap = True
+    for *texts, verdict, elsewhere in rows:
+        grid.add_row(
+            *map(line, texts), Text.assemble((verdict, _STYLES[verdict]), (elsewhere and f"\n{elsewhere}", "dim"))
+        )
+    counts = Counter(row[3] for row in rows)
+    tally = ", ".join(f"{verdict} {counts[verdict]}" for verdict in _STYLES if counts[verdict])
+    notes = [*(line(note, "dim") for note in _legend(found.claims)), *map(line, found.notes)]
+    return Group(
+        heading(f"The {found.paper} paper", f"{len(rows)} claims"), "", grid, heading("Verdicts", tally), *notes
+    )
+
+
+def markdown(found: Reproduction) -> str:
+    rows = [("Item", "Claim", "Our result", "Verdict", "In other settings"), ("---",) * 5, *_rows(found.claims)]
+    table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return "\n\n".join([f"# The {found.paper} paper's claims", table, *_legend(found.claims), *found.notes]) + "\n"

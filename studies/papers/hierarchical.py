@@ -1,0 +1,138 @@
+"""Figs. 2 to 7 of the hierarchical paper. Every scheme and setting meets the same seeds."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...core.arrays import Floats
+from ...core.streams import Streams
+from ...des.system import System
+from ...games.coalition import switching
+from ...games.coalition.market import Market
+from ...scenarios.loader import load
+from ...scenarios.schema import Scenario
+from ..runs import run, solve
+from . import hierarchical_claims as judge
+from .bench import Bench, Measure, means
+from .hierarchical_claims import RULES, SETTINGS
+from .result import Findings
+
+SCENARIO = "hfl-incentives"
+INTERVALS = np.r_[0:20:2, 20:100:5, 100:401:20]
+_INTERVALS_S, _COUNTS = (15, 17.5, 20, 22.5, 25), (6, 9, 12, 15, 18)
+_UTILITIES = ("total_utility", "total_edge_utility", "cloud_utility")
+
+
+def scheme(rule: str, form: str, start: str) -> dict[str, Any]:
+    """The bandwidth-only baseline is defined by its partition, so it always starts at the best offers."""
+    return {"game.rule": rule, "game.form": form, "game.start": "best-offer" if rule == "bandwidth-only" else start}
+
+
+def _measured(
+    bench: Bench, about: str, measure: Measure, points: Sequence[Mapping[str, Any]], rules: Sequence[str] = RULES
+) -> Floats:
+    """Return an array of (number, setting, rule, point, seed)."""
+    wanted = [
+        tuple((scheme(rule, *setting) | dict(point)).items())
+        for setting, rule, point in product(SETTINGS.values(), rules, points)
+    ]
+    distinct = list(dict.fromkeys(wanted))
+    found = bench.repeat(about, measure, [load(SCENARIO, overrides) for overrides in distinct])
+    shape = len(found), len(SETTINGS), len(rules), len(points), -1
+    return found[:, [distinct.index(overrides) for overrides in wanted]].reshape(shape)
+
+
+def _axes(rules: Sequence[str] = RULES, **others: Sequence[Any]) -> dict[str, Sequence[Any]]:
+    return {"setting": list(SETTINGS), "rule": rules, **others}
+
+
+def opened(scenario: Scenario) -> Market:
+    assert scenario.protocol
+    market = scenario.protocol.decide(System(scenario))
+    assert isinstance(market, Market)
+    return market
+
+
+def _outcome(scenario: Scenario) -> list[float]:
+    decided = solve(scenario)
+    return [decided[name] for name in (*_UTILITIES, "converged")]
+
+
+def _coalitions(market: Market) -> Floats:
+    """Return each edge's unit price, members, band and utility, as rows."""
+    plan, edges = market.plan, market.board.edges
+    served = plan.edge_of >= 0
+    utility = np.bincount(plan.edge_of[served], plan.device_utility[served], len(edges))
+    return np.array([edges["unit_price"], edges["members"], plan.bandwidth_hz, utility])
+
+
+def _lead_of_best_payer(scenario: Scenario) -> Floats:
+    """Return by how much the best-paying coalition passes the mean one in members, band and utility."""
+    coalitions = _coalitions(opened(scenario))
+    lead: Floats = coalitions[1:, coalitions[0].argmax()] - coalitions[1:].mean(axis=1)
+    return lead
+
+
+def example(bench: Bench) -> Findings:
+    scenario = load(SCENARIO, {"seed": bench.seeds[0], "protocol.rounds": 1})
+    played, market = run(scenario), opened(scenario)
+    nodes = pd.DataFrame(played.columns("nodes"))
+    edges = nodes.set_index("node").loc[scenario.plain()["protocol"]["edges"], ["x_m", "y_m"]]
+    edges[["unit_price", "members", "bandwidth_hz", "utility"]] = _coalitions(market).T
+    edges = edges.rename_axis("name").reset_index().assign(edge_rounds=market.plan.edge_rounds)
+    devices = played.devices[["device", "node", "x_m", "y_m"]].rename(columns={"device": "name", "node": "edge"})
+    devices = devices.assign(kind="device", utility=market.plan.device_utility)
+    table = pd.concat([edges.assign(kind="edge", edge=edges["name"]), devices], ignore_index=True)
+    leads = _measured(bench, "Fig. 2: coalitions", _lead_of_best_payer, [{}], RULES[:1])[:, :, 0, 0]
+    return Findings({"figure-2": table}, judge.best_payer(leads))
+
+
+def wander(scenario: Scenario, rng: np.random.Generator | None = None) -> Floats:
+    """Return total utility after each of `INTERVALS` under `replan: one-proposal`, then the last switch's interval.
+
+    The gains hold for the run, so the timeline would tell the game nothing new, and all proposals can go in one call.
+    A draw of a device's own edge is no proposal, so those that count are uniform over the others, as on the timeline.
+    """
+    board, rng = opened(scenario).board, rng or Streams.seeded(scenario.seed).named("wander").generator()
+    totals, made = [np.array([board.total_utility()])], 0
+    while made < INTERVALS[-1]:
+        proposals = rng.integers(board.efficiency.size, size=INTERVALS[-1] - made)
+        found = np.full(len(proposals), np.nan)
+        made += switching.propose(*board.arrays, proposals, found)
+        totals.append(found[~np.isnan(found)])
+    series = np.concatenate(totals)
+    latest = np.maximum.accumulate(np.isfinite(series) * np.arange(len(series)))
+    return np.append(series[latest[INTERVALS]], latest[-1])
+
+
+def convergence(bench: Bench) -> Findings:
+    found = _measured(bench, "Fig. 3: convergence", wander, [{"game.replan": "one-proposal"}], RULES[:3])[:, :, :, 0]
+    totals = np.moveaxis(found[:-1], 0, 2)
+    table = means(_axes(RULES[:3], interval=INTERVALS.tolist()), total_utility=totals)
+    return Findings({"figure-3": table}, judge.convergence(totals[:, :, -1], found[-1], int(INTERVALS[-1])))
+
+
+def intervals(bench: Bench) -> Findings:
+    points = [{"protocol.cloud_interval": f"{length_s} s"} for length_s in _INTERVALS_S]
+    totals, edges, cloud, converged = _measured(bench, "Figs. 4 and 7: cloud intervals", _outcome, points)
+    at = _INTERVALS_S.index(20)
+    usual = {name: each[:, :, at] for name, each in zip(_UTILITIES, (totals, edges, cloud), strict=True)}
+    tables = {
+        "figure-4": means(_axes(cloud_interval_s=_INTERVALS_S), total_utility=totals),
+        "figure-7": means(_axes(), **usual),
+    }
+    claims = judge.stability(converged[:, :3, at]) + judge.intervals(totals, _INTERVALS_S, at)
+    return Findings(tables, claims + judge.servers(usual["total_edge_utility"], usual["cloud_utility"]))
+
+
+def devices(bench: Bench) -> Findings:
+    findings = Findings()
+    for number, congestion, claims in ((5, 0.05, judge.low_congestion), (6, 0.15, judge.high_congestion)):
+        points = [{"devices.devices.count": count, "game.congestion": congestion} for count in _COUNTS]
+        totals = _measured(bench, f"Fig. {number}: devices, with congestion {congestion}", _outcome, points)[0]
+        findings.tables[f"figure-{number}"] = means(_axes(devices=_COUNTS), total_utility=totals)
+        findings.claims += claims(totals, _COUNTS)
+    return findings
