@@ -14,7 +14,7 @@ from ..core.schedule import CHECKPOINT
 
 FORMAT = 1
 Arrays = dict[str, np.ndarray[Any, Any]]
-# However often saves are asked for by default, a large model spends no more than this share of its time on them.
+# A large model spends at most this share of its time on saves, unless `checkpoint_every` is zero.
 _MOST_SAVING = 0.05
 
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import StrictBool
 
@@ -20,9 +20,6 @@ Betas = Annotated[tuple[float, float], pair(_DECAY, "[0.9, 0.999]")]
 
 
 class Optimizer(Params):
-    """One that treats every number on its own may set `elementwise`, which lets devices share it in a stack."""
-
-    elementwise: ClassVar[bool] = False
     name: str = ""
     weight_decay: NotNegative = setting(0, about="Adds this multiple of the weights to their gradient.")
     proximal: NotNegative = setting(
@@ -32,6 +29,11 @@ class Optimizer(Params):
 
     @abstractmethod
     def build(self, parameters: "Sequence[torch.Tensor]") -> "torch.optim.Optimizer": ...
+
+    @property
+    def elementwise(self) -> bool:
+        """Whether it treats every number on its own, so that the devices of a stack can share it."""
+        return type(self) in (Sgd, Adam)
 
     @property
     def plain_rate(self) -> float | None:
@@ -44,7 +46,6 @@ OPTIMIZERS = Registry[Optimizer](Optimizer, "name", default="sgd")
 
 @OPTIMIZERS.register
 class Sgd(Optimizer):
-    elementwise = True
     name: str = "sgd"
     lr: NotNegative = setting(0.05, about="The learning rate.")
     momentum: Annotated[float, _DECAY] = setting(0, about="The share of the last step that carries over.")
@@ -67,7 +68,6 @@ class Sgd(Optimizer):
 
 @OPTIMIZERS.register
 class Adam(Optimizer):
-    elementwise = True
     name: str = "adam"
     lr: NotNegative = setting(0.001, about="The learning rate.")
     betas: Betas = setting([0.9, 0.999], about="The decay of the gradient's mean and of its square.")

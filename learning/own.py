@@ -51,6 +51,11 @@ def _hold(reference: str, target: Any) -> Own:
     return _HELD.setdefault(reference, Own(reference, target))
 
 
+def held(reference: str) -> Own | None:
+    """Return the object that a scenario refers to. Unpickling it in another process lets the scenario load there."""
+    return _HELD.get(reference)
+
+
 def _find(reference: str) -> Own:
     return Own(*plugins.find(reference, Context(allow_code=True)))  # it was allowed when it was first read
 

@@ -7,6 +7,7 @@ from itertools import groupby
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from ..core.streams import Streams
 from .feeds import Feed, Feeds, Turn
@@ -48,7 +49,7 @@ class Stacker:
     ) -> None:
         self._network, self._front, self._tail, self._optimizer = network, front, tail, optimizer
         self._activations, self._kind = activations, network.tensors([0])[0].device.type
-        # Padding would enter BatchNorm's statistics, and use up random numbers.
+        # Padding would enter BatchNorm's statistics and use up random numbers, so such devices must be of one size.
         self._pads = not any(isinstance(layer, nn.BatchNorm2d | nn.Dropout) for layer in front + tail)
 
     @staticmethod
@@ -109,13 +110,13 @@ class Stacker:
         (devices, steps, width), first = feed.rows.shape, layers[0]
         block = math.ceil(steps / math.ceil(steps / max(1, _BLOCK_SAMPLES // width)))
         delayed = None
-        if stack.rate is not None and isinstance(first, Dense) and block > 1:
+        if stack.rate is not None and self._pads and isinstance(first, Dense) and block > 1:
             layers[0] = delayed = DelayedDense(first)
         rows, real = data.indices(feed.rows), torch.from_numpy(feed.real).to(starts.device, starts.dtype)
         # Plain SGD's rate goes into the loss, so that each gradient is already the step.
         scales = (real / real.sum(2, keepdim=True).clamp(min=1) * (1 if stack.rate is None else -stack.rate))[..., None]
         labels, losses = data.labels[rows][..., None], starts.new_zeros(devices, dtype=torch.float64)
-        last_steps = feed.real[:, :, 0].sum(1)
+        last_steps, sizes = feed.real[:, :, 0].sum(1), feed.real.sum(2).max(0).tolist()
         finished: dict[int, Tensor] = {}
         for start in range(0, steps, block):
             span = slice(start, start + block)
@@ -127,7 +128,10 @@ class Stacker:
             log_chances = []
             parts = inputs.split(width, 1), labels[:, span].unbind(1), scales[:, span].unbind(1)
             for step, batch in enumerate(zip(*parts, strict=True), start + 1):
-                log_chances.append(_step(layers, *batch))
+                if (size := sizes[step - 1]) == width or delayed:
+                    log_chances.append(_step(layers, *batch))
+                else:
+                    log_chances.append(pad(_step(layers, *(part[:, :size] for part in batch)), (0, 0, 0, width - size)))
                 if stack.stepper:
                     stack.stepper.step([stack.gradients])
                     if step < steps and step in last_steps:  # momentum would carry an idle device on

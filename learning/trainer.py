@@ -1,11 +1,9 @@
 """Trains real models on the schedule that the timeline produces."""
 
 import copy
-import hashlib
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -18,7 +16,7 @@ from ..core.batching import Batching
 from ..core.errors import refusal
 from ..core.schedule import Blend, Learned, Publish, Record, Train, Version
 from ..core.streams import Streams
-from .checkpoint import Arrays, Checkpoint, write_arrays
+from .checkpoint import write_arrays
 from .cohorts import PARALLEL_WEIGHTS, Cohorts, Order
 from .feeds import Feeds
 from .host import Host, seeded
@@ -38,6 +36,11 @@ class Score(NamedTuple):
     accuracy: float
     test_loss: float
     train_loss: float
+
+
+def _devices_in(record: Train) -> set[int]:
+    dropped = record.split.dropped if record.split else None
+    return {*record.devices.tolist(), *([] if dropped is None else dropped.tolist())}
 
 
 class TorchTrainer:
@@ -73,29 +76,17 @@ class TorchTrainer:
         self._loss, self._seen, self._latest_number = 0.0, 0, 0
         self.scores: list[Score] = []
         self._target_round: int | None = None
-        self._checkpoint: Checkpoint | None = None
-        self._records = self._saved_records = self._published = self._asked = self._resumed_rounds = 0
-        self._answers: list[Floats] = []
-        self._saved_weights: dict[str, Tensor] = {}
-        self._schedule, self._saved_schedule = hashlib.sha256(), ""
+        self._published, self._in_cohorts = 0, False
 
     def follow(self, record: Record) -> None:
         factor = self._rate_factor(record)
-        if self._records < self._saved_records:
-            self._skip(record)
-            return
-        if isinstance(record, Train):
-            dropped = record.split.dropped if record.split else None
-            devices = {*record.devices.tolist(), *([] if dropped is None else dropped.tolist())}
-            if record.start in self._unsettled or not self._busy.isdisjoint(devices):
-                self._catch_up()
-            self._busy |= devices
-        elif isinstance(record, Publish):
+        if isinstance(record, Train) and (record.start in self._unsettled or self._busy & _devices_in(record)):
+            self._catch_up()
+        self._enqueue(record, factor)
+        if isinstance(record, Publish):
             self._published = record.round
-        self._count(record)
-        self._waiting.append((record, factor))
-        self._unsettled.add(record.model if isinstance(record, Publish) else record.result)
-        if len(self._waiting) >= _MOST_WAITING:
+        # After a round of cohorts everyone starts from its result, so nothing more could join them.
+        if len(self._waiting) >= _MOST_WAITING or (isinstance(record, Publish) and self._in_cohorts):
             self._catch_up()
 
     def losses(self, model: Version, devices: Ints) -> Floats:
@@ -119,15 +110,12 @@ class TorchTrainer:
 
     def finish(self) -> Learned:
         self._catch_up()
-        if self._records < self._saved_records:
-            assert self._checkpoint
-            raise self._checkpoint.refusal("is of a run whose schedule differed")
         if self.scores and math.isnan(self.scores[-1].accuracy):  # the run ended before its last round
             with self.host.working():
                 self.scores[-1] = Score(*self._test(len(self.scores)), self.scores[-1].train_loss)
         scores = dict(zip(Score._fields, np.array(self.scores).reshape(-1, 3).T, strict=True))
         model = self.final_model()
-        provenance: dict[str, Any] = {"trained_on": self.host.device.type, "resumed_rounds": self._resumed_rounds}
+        provenance: dict[str, Any] = {"trained_on": self.host.device.type}
         if self.moments:
             provenance |= {"input_mean": self.moments[0].tolist(), "input_deviation": self.moments[1].tolist()}
         files = {"model.npz": partial(write_arrays, arrays={k: v.numpy() for k, v in model.state_dict().items()})}
@@ -152,13 +140,21 @@ class TorchTrainer:
         self._rounds_before[record.result] = done = max(self._rounds_before.get(part, 0) for part in parts)
         return self._learning.optimizer.schedule.factor(done, self._rounds)
 
+    def _enqueue(self, record: Record, factor: float) -> None:
+        self._waiting.append((record, factor))
+        self._unsettled.add(record.model if isinstance(record, Publish) else record.result)
+        if isinstance(record, Train):
+            self._busy |= _devices_in(record)
+            self._in_cohorts |= len(record.devices) > 1
+
+    def _answer(self, measure: Callable[[], Floats]) -> Floats:
+        self._catch_up()
+        return measure()
+
     def _catch_up(self) -> None:
-        if not self._waiting:
-            return
-        self._settle(self._waiting)
-        self._waiting, self._unsettled, self._busy = [], set(), set()
-        if self._checkpoint and self._checkpoint.due:
-            self._checkpoint.write(self._state())
+        if self._waiting:
+            self._settle(self._waiting)
+            self._waiting, self._unsettled, self._busy, self._in_cohorts = [], set(), set(), False
 
     def _settle(self, waiting: list[tuple[Record, float]]) -> None:
         with self.host.working():
@@ -203,79 +199,3 @@ class TorchTrainer:
         if self._target_round is None and accuracy >= (self._learning.target_accuracy or math.inf):
             self._target_round = round_
         return accuracy, loss
-
-    # Resuming: the timeline plays again from its start, and gets the saved answers until the saved records are past.
-
-    def keep_in(self, folder: Path, identity: Mapping[str, str]) -> None:
-        """Save the training there as it goes, and take up what is already saved."""
-        data = hashlib.sha256()
-        for tensor in (self.train.stored, self.train.labels, self.test.stored, self.test.labels):
-            data.update(tensor.numpy(force=True).data)
-        data.update(np.array(self.moments or ()).tobytes())
-        model = hashlib.sha256(repr(self._network.shapes).encode())
-        for tensor in self._network.module.state_dict().values():
-            model.update(tensor.numpy(force=True).tobytes())
-        identity = {**identity, "data": data.hexdigest(), "initial model": model.hexdigest()}
-        self._checkpoint = Checkpoint(folder, identity, self._learning.checkpoint_every_s)
-        if saved := self._checkpoint.read():
-            self._restore(saved)
-
-    def _count(self, record: Record) -> None:
-        self._records += 1
-        if self._checkpoint and isinstance(record, Train):
-            order = record.split.server_order if record.split else None
-            parts: Any = [record.start.number], record.devices, record.samples, [] if order is None else order
-            self._schedule.update(np.concatenate(parts).astype(np.int64).tobytes())
-
-    def _skip(self, record: Record) -> None:
-        assert self._checkpoint
-        self._count(record)
-        if isinstance(record, Publish):
-            self._published = record.round
-        elif (vector := self._saved_weights.pop(str(record.result.number), None)) is not None:
-            self._weights[record.result] = vector
-        if self._records == self._saved_records and self._schedule.hexdigest() != self._saved_schedule:
-            raise self._checkpoint.refusal("is of a run whose schedule differed")
-
-    def _answer(self, measure: Callable[[], Floats]) -> Floats:
-        if self._asked < len(self._answers):
-            answer = self._answers[self._asked]
-        else:
-            self._catch_up()
-            answer = measure()
-            self._answers += [answer] if self._checkpoint else []
-        self._asked += 1
-        return answer.copy()
-
-    def _state(self) -> dict[str, Any]:
-        versions = {str(version.number): vector for version, vector in self._weights.items()}
-        groups = {"weights": versions, "server": self._server, "errors": self.cohorts.lossy.errors}
-        return {f"{group}/{k}": v.numpy(force=True) for group, each in groups.items() for k, v in each.items()} | {
-            "latest": self._latest.numpy(force=True),
-            "counts": [self._records, self._seen, self._latest_number, self._target_round or 0],
-            "loss": self._loss,
-            "scores": np.array(self.scores).reshape(-1, 3),
-            "consumed": self._feeds.consumed,
-            "last_losses": self.cohorts.last_losses,
-            "answers": np.concatenate([[], *self._answers]),
-            "answer_ends": np.cumsum([0, *map(len, self._answers)]),
-            "schedule": self._schedule.hexdigest(),
-        }
-
-    def _restore(self, saved: Arrays) -> None:
-        groups = {"weights": self._saved_weights, "server": self._server, "errors": self.cohorts.lossy.errors}
-        for name, array in saved.items():
-            group, _, key = name.partition("/")
-            if group in groups:
-                groups[group][key] = torch.tensor(array, device=self.host.device)
-        self._latest = torch.tensor(saved["latest"], device=self.host.device)
-        self._saved_records, self._seen, self._latest_number, target_round = saved["counts"].tolist()
-        self._loss, self._target_round, self._saved_schedule = (
-            float(saved["loss"]),
-            target_round or None,
-            str(saved["schedule"]),
-        )
-        self.scores = [Score(*row) for row in saved["scores"].tolist()]
-        self._resumed_rounds = len(self.scores)
-        self._feeds.consumed, self.cohorts.last_losses = saved["consumed"], saved["last_losses"]
-        self._answers = np.split(saved["answers"], saved["answer_ends"])[1:-1]

@@ -69,15 +69,12 @@ def make_trainer(scenario: Scenario, system: System, checkpoint: Path | None = N
     if not (scenario.learning and scenario.protocol):
         return None
     require("Training", "torch")
+    from ..learning.resuming import ResumingTrainer
     from ..learning.trainer import TorchTrainer
 
     fleet, batching = system.fleet, scenario.workload.batching
-    trainer = TorchTrainer(
-        scenario.learning, batching, fleet.samples, fleet.streams, scenario.seed, scenario.protocol.rounds
-    )
-    if checkpoint:
-        trainer.keep_in(checkpoint, _identity(scenario))
-    return trainer
+    arguments = scenario.learning, batching, fleet.samples, fleet.streams, scenario.seed, scenario.protocol.rounds
+    return ResumingTrainer(checkpoint, _identity(scenario), *arguments) if checkpoint else TorchTrainer(*arguments)
 
 
 def _identity(scenario: Scenario) -> dict[str, str]:

@@ -7,98 +7,19 @@ import gzip
 import numpy as np
 import pytest
 import torch
-from support import EDGES, mistakes, needs_fashion, run, scenario
+from plain_training import DIGITS, OPTIMIZERS, TWO_EDGES, PlainLoop, assert_same, flat, split, weights
+from support import mistakes, needs_fashion, run, scenario
 from torch.nn.functional import cross_entropy
-from torch.nn.utils import parameters_to_vector
 
 import fedtempo
 from fedtempo.core.batching import Batching
 from fedtempo.core.streams import Streams
 from fedtempo.des.system import System
 from fedtempo.des.timeline import play
-from fedtempo.learning.data import Digits, FashionMnist
+from fedtempo.learning.data import FashionMnist
 from fedtempo.learning.feeds import Feeds
-from fedtempo.learning.partitions import Dirichlet, Even
+from fedtempo.learning.partitions import Dirichlet
 from fedtempo.scenarios.builder import make_trainer, resolve
-
-DIGITS = {
-    "devices.phones.count": 4,
-    "devices.phones.samples": [5, 33, 1, 20],
-    "workload": {"batch": 8, "epochs": 2},
-    "protocol.rounds": 3,
-    "learning": {
-        "data": "digits",
-        "model": {"name": "mlp", "hidden": [16, 12]},
-        "precision": "float64",
-        "run_on": "cpu",
-    },
-}
-OPTIMIZERS = [
-    {"name": "sgd", "lr": 0.1},
-    {"name": "sgd", "lr": 0.05, "momentum": 0.9, "weight_decay": 0.01},
-    {"name": "adam", "lr": 0.01, "weight_decay": 0.01},
-]
-TWO_EDGES = EDGES | {"devices.phones.attach": ["edge-a", "edge-a", "edge-b", "edge-b"], "protocol.rounds": 3}
-
-
-def split(variant, cut=1):
-    return {"protocol.kind": "split", "protocol.variant": variant, "protocol.cut": cut}
-
-
-def weights(*changes):
-    return parameters_to_vector(run(DIGITS, *changes).model.parameters()).detach()
-
-
-def assert_same(got, expected):
-    torch.testing.assert_close(got, expected, rtol=0, atol=1e-10)  # Adam magnifies rounding in gradients near zero
-
-
-class PlainLoop:
-    """The textbook way to train, on the same initial weights and mini-batches."""
-
-    def __init__(self, *changes):
-        self.scenario = resolve(scenario(DIGITS, *changes))
-        self.fleet = System(self.scenario).fleet
-        self.model = make_trainer(self.scenario, System(self.scenario)).final_model()
-        train, _ = Digits().load()
-        images = torch.tensor(train.images, dtype=torch.float64)
-        self.images, self.labels = (images - images.mean()) / images.std(), torch.tensor(train.labels)
-        rows = Even().deal(train.labels, self.fleet.samples, Streams.seeded(self.scenario.seed).named("partition"))
-        self.feeds = Feeds(rows, self.fleet.samples, self.scenario.workload.batching, self.fleet.streams)
-
-    def batches(self, device):
-        rows, sizes = self.feeds.take(device, self.fleet.samples[device])
-        return [(self.images[part], self.labels[part]) for part in torch.tensor(rows).split(sizes)]
-
-    def optimizer(self, module):
-        settings = self.scenario.learning.optimizer.plain()
-        del settings["schedule"], settings["proximal"]
-        return {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}[settings.pop("name")](module.parameters(), **settings)
-
-    def local(self, model, device):
-        model = copy.deepcopy(model)
-        optimizer = self.optimizer(model)
-        for images, labels in self.batches(device):
-            optimizer.zero_grad()
-            cross_entropy(model(images), labels).backward()
-            optimizer.step()
-        return model
-
-    @staticmethod
-    def average(models, samples):
-        mean = copy.deepcopy(models[0])
-        states = [model.state_dict() for model in models]
-        total = sum(samples)
-        mean.load_state_dict(
-            {k: sum(s[k] * n for s, n in zip(states, samples, strict=True)) / total for k in states[0]}
-        )
-        return mean
-
-    def fedavg(self, model, devices):
-        return self.average([self.local(model, d) for d in devices], self.fleet.samples[devices].tolist())
-
-    def weights(self):
-        return parameters_to_vector(self.model.parameters()).detach()
 
 
 @pytest.mark.parametrize("model", ["lenet", {"name": "mlp", "hidden": [16, 12]}])
@@ -165,7 +86,7 @@ def test_sflv2_trains_in_the_order_that_the_server_saw(optimizer):
                 each.step()
                 each.zero_grad()
         plain.model[0] = plain.average(clients, [5, 33, 1, 20])
-    assert_same(parameters_to_vector(result.model.parameters()).detach(), plain.weights())
+    assert_same(flat(result.model), plain.weights())
 
 
 def test_a_device_goes_on_through_its_data():
