@@ -20,7 +20,7 @@ def run(
     json: Json = False,
 ) -> None:
     """Run a scenario and save its results."""
-    from ..reports import terminal
+    from ..reports import terminal_run as terminal
     from ..studies import folder, result, runs
     from .console import progress_bar, show
 
@@ -43,7 +43,7 @@ def solve(
     scenario: Source, seed: Seed = None, settings: Settings = None, allow_code: AllowCode = False, json: Json = False
 ) -> None:
     """Print the decisions of a scenario's game, without running it."""
-    from ..reports.terminal import decisions_summary
+    from ..reports.terminal_games import decisions_summary
     from ..studies import result, runs
     from .console import progress_bar, show
 

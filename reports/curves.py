@@ -137,6 +137,8 @@ def draw(columns: Columns, x: str, y: str, most: int = _MOST_MARKS) -> Any:
         data = data.assign(low=columns.low[y] * up[1].factor, high=columns.high[y] * up[1].factor)
     data = data.sort_values("x", kind="stable") if across and x in columns.keys else data
     data = data.assign(order=np.arange(len(data))).dropna(subset=["x", "y"])
+    if data.empty:
+        raise FedtempoError(f"No row has both {quoted(x)} and {quoted(y)}, so there is nothing to draw")
     note = f"{most:,} of {len(data):,} rows, evenly spread" if len(data) > most else ""
     data = data.iloc[evenly(len(data), most)]
     colour = colours(list(dict.fromkeys(curve_names)), legend)
@@ -153,7 +155,7 @@ def curves(data: pd.DataFrame, x: alt.X, y_title: str, colour: alt.Color, joined
     y, tooltip = alt.Y("y:Q", title=y_title, scale=scale), ["case:N", "x:Q", "y:Q"]
     few = len(data) <= _MOST_DOTTED * data["case"].nunique()
     layers = []
-    if "low" in data:
+    if "low" in data and data["low"].notna().any():
         bounds = {"y": alt.Y("low:Q", title=y_title, scale=scale), "y2": "high:Q"}
         alone = len(data) == data["case"].nunique()
         layers.append((base.mark_rule() if alone else base.mark_area(opacity=0.18)).encode(**bounds))
@@ -170,6 +172,6 @@ def intervals(data: pd.DataFrame, value_title: str, colour: alt.Color) -> Any:
     base = base.encode(yOffset=alt.YOffset("case:N", sort=None)) if several else base
     scale = alt.Scale(zero=False, padding=12)
     layers = [base.mark_point(size=60).encode(alt.X("y:Q", title=value_title, scale=scale), tooltip=["name:N", "y:Q"])]
-    if "low" in data:
+    if "low" in data and data["low"].notna().any():
         layers.append(base.mark_rule(strokeWidth=2).encode(alt.X("low:Q", title=value_title, scale=scale), x2="high:Q"))
     return alt.layer(*layers, data=data).properties(height=min(max(26 * len(data), 110), 640))

@@ -32,9 +32,10 @@ def answer(run: Recorded) -> list[str]:
         share = "all" if found.share > 1 - 1e-9 else f"{found.share:.1%}"
         sentences.append(f"The bottleneck is {found.name}, which sets {share} of that time{most}.")
         sentences += [f"To shorten the run, change {found.key}."] * bool(found.key)
-    if late := summary.get("late_updates"):
-        sentences.append(f"{count(late, 'update')} came late.")
-    return sentences
+    lost = {"came late": "late_updates", "failed": "failed_updates", "went unused": "unused_updates"}
+    if told := [f"{count(summary[key], 'update')} {how}" for how, key in lost.items() if summary.get(key)]:
+        sentences.append(f"{', '.join(told)}.")
+    return sentences + ["It ended early, as no device was left."] * bool(summary.get("ended_early"))
 
 
 def waste(run: Recorded) -> list[str]:

@@ -56,7 +56,7 @@ def _ground(run: Recorded, placed: pd.DataFrame) -> tuple[Any, str]:
     if len(nodes) <= _MOST_LABELS:
         layers.append(stations.mark_text(dy=-16, color=INK, fontWeight="bold", limit=120).encode(text="node:N"))
     joined = "its coalition's edge" if "edge_of" in (run.decisions or {}) else "its node"
-    note = f"Dots are devices, each in the colour of {joined} (a triangle)."
+    note = f"Dots are devices, each in the colour of {joined} (a triangle), at the start."
     note += f" It shows {len(devices):,} of {len(run.devices):,} devices." * (len(devices) < len(run.devices))
     return alt.layer(*layers, width=_SIDE, height=_SIDE), note
 

@@ -55,6 +55,7 @@ def round_parts(run: Recorded) -> tuple[Any, int]:
     shown, scale = _parts(run)
     pieces, count = run.explanation.pieces, len(run.rounds)
     assert pieces is not None
+    pieces = pieces[pieces["round"] > 0]  # not the time after the last aggregation
     width = -(-count // _MOST_ROUNDS)
     by = [((pieces["round"] - 1) // width * width + 1), pieces["part"].map(shown)]
     data = pieces.groupby(by)["seconds"].sum().reset_index()

@@ -60,7 +60,8 @@ def _time(run: Recorded) -> Iterator[Section]:
     parts = [run_charts.time_parts(run)]
     if run.steps is None:
         yield Section("Where the average device's time went", findings.NO_LOG, parts)
-        yield Section("Round by round", "", [draw(columns_of(run, "rounds"), "round", "round_s", _MOST_MARKS)])
+        if len(run.rounds):
+            yield Section("Round by round", "", [draw(columns_of(run, "rounds"), "round", "round_s", _MOST_MARKS)])
         return
     yield Section("Where the time went", "The critical path. Its parts add up to the run's length.", parts)
     if len(run.rounds):
@@ -73,7 +74,7 @@ def _time(run: Recorded) -> Iterator[Section]:
 
 
 def _accuracy(source: Results) -> Iterator[Section]:
-    if "accuracy" not in source.rounds:
+    if "accuracy" not in source.rounds or source.rounds.empty:
         return
     columns, note = columns_of(source, "rounds"), "On the test set, after each round that was tested."
     if isinstance(source, Sweep):
@@ -81,6 +82,8 @@ def _accuracy(source: Results) -> Iterator[Section]:
         note = "Each round's mean over the seeds, with the 95% band of accuracy, as far as every seed got."
         note += "" if kept.all() else f" The first {sweep_charts.MOST_LISTED} points are drawn."
         columns = columns.rows(kept.to_numpy())
+    if columns.values["accuracy"].isna().all():
+        return
     yield Section("Accuracy against time", note, [draw(columns, "end_s", "accuracy", _MOST_MARKS)])
     if columns.values[SPENT].any():
         yield Section(
@@ -92,7 +95,7 @@ def figures(run: Recorded) -> list[tuple[str, str]]:
     """Return the few numbers that head a run's report."""
     names = ["duration_s", *("energy_j", "accuracy", "updates", "late_updates") * bool(run.protocol)]
     shown = [(title(name).capitalize(), amount(name, run.summary[name])) for name in names if name in run.summary]
-    longest = [("Longest round", amount("round_s", run.rounds["round_s"].max()))] * bool(run.protocol)
+    longest = [("Longest round", amount("round_s", run.rounds["round_s"].max()))] * bool(len(run.rounds))
     return [*shown[:1], *longest, *shown[1:]]
 
 

@@ -74,17 +74,20 @@ def frontier(sweep: Sweep) -> Any | None:
 
     dots = alt.Chart(data).encode(place(alt.X, "x"), place(alt.Y, "y"))
     coloured = dots.encode(color=colours(list(dict.fromkeys(curve_names)), legend))
+    bars = (
+        coloured.mark_rule(opacity=0.5).encode(place(alt.X, "x_low"), x2="x_high:Q"),
+        coloured.mark_rule(opacity=0.5).encode(place(alt.Y, "y_low"), y2="y_high:Q"),
+    )
     labelled = _uncrowded(data)
     return alt.layer(
         dots.properties(data=best).mark_line(color=MUTED, strokeDash=[4, 3], strokeWidth=1.5),
-        coloured.mark_rule(opacity=0.5).encode(place(alt.X, "x_low"), x2="x_high:Q"),
-        coloured.mark_rule(opacity=0.5).encode(place(alt.Y, "y_low"), y2="y_high:Q"),
+        *(bars if data["x_low"].notna().any() else ()),
         coloured.mark_point(size=70).encode(tooltip=["name:N", "x:Q", "y:Q"]),
         *(
             dots.properties(data=labelled[labelled["left"] == left])
             .mark_text(align="right" if left else "left", dx=-7 if left else 7, dy=-8, color=MUTED, limit=150)
             .encode(text="name:N")
-            for left in (False, True)
+            for left in labelled["left"].unique()
         ),
     )
 

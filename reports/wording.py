@@ -10,7 +10,16 @@ from ..studies.recorded import kind_of
 if TYPE_CHECKING:
     import pandas as pd
 
-_SHARES = ("accuracy", "share", "utilisation", "probability", "converged", "target_reached", "expectations_met")
+_SHARES: tuple[str, ...] = (
+    "accuracy",
+    "share",
+    "utilisation",
+    "probability",
+    "converged",
+    "target_reached",
+    "expectations_met",
+)
+_SHARES += ("battery_used", "cycled", "ended_early")
 _TITLES = {"end_s": "time", "round_s": "round length", "time_s": "time", "x_m": "x", "y_m": "y", "bits": "carried"}
 
 

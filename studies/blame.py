@@ -33,9 +33,13 @@ def blamed(run: Recorded, expectation: Expectation, verdict: Verdict) -> Verdict
 
     if expectation.scope == "device":
         suspects = (run.devices[metric] > most) & (run.devices["group"] == (expectation.group or run.devices["group"]))
+        if used.after(used.rounds)[suspects].max() <= most:  # what the log does not show, such as a radio's tail
+            return verdict
         at = _first(used, most, suspects.to_numpy())
         over = np.where(suspects, used.after(at + 1), -np.inf)
         return replace(verdict, round=at + 1, device=run.devices["device"].iloc[over.argmax()])
+    if not verdict.round and used.after(used.rounds).sum() <= most:
+        return verdict
     number = verdict.round or _first(used, most, None) + 1
     in_round = used.after(number) - used.after(number - 1)
     device = run.devices["device"].iloc[in_round.argmax()] if in_round.max() > 0 else None
@@ -69,13 +73,16 @@ class _Usage:
         self._steps = steps = run.steps[run.steps["device"] >= 0]
         self._ends_s, self.rounds = np.append(0.0, run.rounds["end_s"]), len(run.rounds)
         self._per_s: Floats = np.zeros(len(run.devices))
-        self._gradual = metric not in ("late_updates", "rounds_joined")
+        self._gradual = metric not in ("late_updates", "failed_updates", "rounds_joined")
         self.per_step: pd.Series[float] | pd.Series[bool] | None = None
         stem, _, unit = metric.rpartition("_")
         if metric in _BITS:
             self.per_step = steps["amount"] * (steps["state"] == _BITS[metric])
-        elif metric == "late_updates":
-            self.per_step = ~steps["finished"] & (run.devices[metric].to_numpy()[steps["device"]] > 0)
+        elif metric in ("late_updates", "failed_updates"):
+            # A deadline cuts a step short at an aggregation, and a failure does so at any other time.
+            at_deadline = steps["end_s"].isin(run.aggregations["time_s"]) & (run.protocol.get("late") != "wait")
+            counted = run.devices[metric].to_numpy()[steps["device"]] > 0
+            self.per_step = ~steps["finished"] & counted & (at_deadline == (metric == "late_updates"))
         elif metric == "rounds_joined":
             self.per_step = ~steps.duplicated(["device", "round"])
         elif stem in (*BUSY, "idle", "energy"):

@@ -57,8 +57,13 @@ def _paced(run: Recorded, path: pd.DataFrame, table: pd.DataFrame) -> "pd.Series
         share = parse(run.protocol["cloud_interval"], Kind.TIME).value / rounds["round_s"]
         waited = rounds.index.isin(table.loc[table["part"] == WAIT, "round"])
         return (share * waited).where(share < 1 - _ROUNDING, 1.0)  # a longer round waited for stragglers
-    cut_short = ~path.groupby("round")["finished"].last().reindex(rounds.index, fill_value=True)
-    return (cut_short & (rounds["late_updates"] > 0)).astype(float)
+    missed = (rounds["late_updates"] > 0) & (run.protocol.get("late") != "wait")
+    if "edges" in run.protocol and "deadline" in run.protocol:  # each edge round has its own
+        cuts = (~path["finished"]).groupby(path["round"]).sum().reindex(rounds.index, fill_value=0)
+        return (
+            (missed * cuts * parse(run.protocol["deadline"], Kind.TIME).value / rounds["round_s"]).clip(0, 1).fillna(0)
+        )
+    return missed.astype(float)
 
 
 class _Names:
@@ -70,7 +75,8 @@ class _Names:
                 self._keys[f"link {source} to {target}"] = f"network.links.{index}.rate"
         for node in network.get("nodes", ()):
             self._keys[f"cores of {node}"] = f"network.nodes.{node}.speed"
-            self._keys[f"air of {node}"] = self._band(node)
+            self._keys[f"air of {node}"] = self._band(node, "uplink")
+            self._keys[f"downlink air of {node}"] = self._band(node, "downlink")
 
     def of(self, row: Any) -> Cause:
         if pd.isna(row.kind):
@@ -85,9 +91,11 @@ class _Names:
         what, key = _OWN[row.state]
         part = what if what == "compute" else f"devices' own {what}s"
         if self._run.settings["devices"][row.group].get(key) == "radio":
-            return Cause(part, f"the radio {what} of {row.group} at {row.node}", self._band(row.node))
+            return Cause(part, f"the radio {what} of {row.group} at {row.node}", self._band(row.node, what))
         return Cause(part, f"the {what} of {row.group}", f"devices.{row.group}.{key}")
 
-    def _band(self, node: str) -> str:
+    def _band(self, node: str, link: str) -> str:
+        if link == "downlink" and "downlink_bandwidth" in self._run.settings["network"]["nodes"].get(node, ()):
+            return f"network.nodes.{node}.downlink_bandwidth"
         divided = "total_bandwidth" in self._run.settings.get("game", ())
         return "game.total_bandwidth" if divided else f"network.nodes.{node}.bandwidth"

@@ -11,20 +11,22 @@ from ..core.arrays import Floats, Ints, groups
 from ..des.program import TIE
 from .recorded import Recorded
 
-WAITING = -1
+WAITING, BACKLOG = -1, "backlog"
 _GAP = 1e-11  # a shorter wait than this share of the clock is rounding
 
 
 def critical_path(run: Recorded) -> pd.DataFrame:
     """Return the path's stretches in order. They cover the run without a gap, and none spans two rounds.
 
-    A stretch is a step or, with no actor, a wait. `closed_by` is the actor whose step ended last in that round.
+    A stretch is a step, a `backlog` of others' work on a full resource, or, with no kind, a wait.
+    Where rounds overlap, `closed_by` is the actor whose step ended last in that round.
     """
     walk = _Walk(run)
-    rows, starts_s = walk.back_from(run.summary["duration_s"])
+    rows, starts_s, backlogs = walk.back_from(run.summary["duration_s"])
     ends_s = np.array(walk.round_ends_s)
     cuts_s = np.unique(np.concatenate([starts_s, ends_s, [0.0, run.summary["duration_s"]]]))
-    path = walk.steps.reindex(rows[np.searchsorted(starts_s, cuts_s[:-1], "right") - 1]).reset_index(drop=True)
+    stretch = np.searchsorted(starts_s, cuts_s[:-1], "right") - 1
+    path = walk.steps.reindex(rows[stretch]).reset_index(drop=True)
     share = np.diff(cuts_s) / (path["end_s"] - path["start_s"])
     at = np.searchsorted(ends_s, cuts_s[1:])
     path = path.assign(
@@ -36,6 +38,10 @@ def critical_path(run: Recorded) -> pd.DataFrame:
         device=path["device"].fillna(-1).astype(np.int64),
         finished=path["finished"].ne(False),
     )
+    backlog = np.isin(stretch, backlogs)
+    path["kind"] = path["kind"].cat.set_categories(path["kind"].cat.categories.union([BACKLOG]))
+    path.loc[backlog, ["actor", "kind", "device", "latency_s", "finished"]] = [None, BACKLOG, -1, 0.0, True]
+    path.loc[backlog, "shared_s"] = np.diff(cuts_s)[backlog]
     if "staleness" in run.rounds:  # rounds overlap, so the path need not pass through the update that ended one
         closers = np.array([*(walk.ended_at(end_s, WAITING) for end_s in ends_s), WAITING])
         path["closed_by"] = walk.steps["actor"].reindex(closers[at]).array
@@ -61,8 +67,9 @@ class _Walk:
         self._reporting = self.steps["kind"].isin(["upload", "relay"]).to_numpy() | (self._device < 0)
         self._slotted = "cloud_interval" in run.protocol
 
-    def back_from(self, now_s: float) -> tuple[Ints, Floats]:
-        """Return the row of each step on the path, or WAITING, and when its stretch begins."""
+    def back_from(self, now_s: float) -> tuple[Ints, Floats, Ints]:
+        """Return the row of each stretch's step, or WAITING; when each begins; and which of them are backlogs."""
+        openers, backlogs = self._openers(), list[int]()
         own_previous, rows, starts_s, row = self._own_previous(), [], [], WAITING
         while now_s > 0:
             following, row = row, WAITING if row == WAITING else own_previous.item(row)
@@ -80,7 +87,12 @@ class _Walk:
                     continue
             rows.append(row)
             starts_s.append(now_s := self._start_s.item(row))
-        return np.array(rows[::-1], np.int64), np.array(starts_s[::-1], np.float64)
+            if (opener := openers.item(row)) != WAITING:
+                backlogs.append(len(rows))
+                rows.append(row := opener)
+                starts_s.append(now_s := self._start_s.item(row))
+        from_start = len(rows) - 1 - np.array(backlogs, np.int64)
+        return np.array(rows[::-1], np.int64), np.array(starts_s[::-1], np.float64), from_start
 
     def ended_at(self, time_s: float, following: int) -> int:
         """Return the last step to end by then. Of several, take one that the following step can have waited for."""
@@ -90,9 +102,10 @@ class _Walk:
             return stop - 1
         tied = slice(first, stop)
         serving = following != WAITING and self._serving[following]
-        rank = 4 * self._finished[tied] + (self._serving if serving else self._reporting)[tied]
+        finished = self._finished[tied]
+        rank = 2 * (finished & (self._serving if serving else self._reporting)[tied]) + ~finished
         if following != WAITING:
-            rank += 2 * (self._edges[tied] == self._edges[following])
+            rank += 4 * (self._edges[tied] == self._edges[following])
         return first + int(rank.argmax())
 
     def _awaited(self, time_s: float, following: int) -> int:
@@ -101,6 +114,27 @@ class _Walk:
         rows, ends_s = self._by_edge[self._edges[following]]  # each edge keeps its own slots
         stop = ends_s.searchsorted(time_s * (1 + TIE), "right")
         return int(rows[stop - 1]) if stop else WAITING
+
+    def _openers(self) -> Ints:
+        """For a step that ends a spell in which its resource was full, return the step that began the spell.
+
+        A full link empties at the same time whenever the last sender joins it, so that sender's past is no cause.
+        The log has a step's time on a full resource but not when that was; it is taken to be the step's last part.
+        """
+        openers = np.full(len(self.steps), WAITING)
+        held = self.steps.loc[self.steps["shared_s"] > 0, ["bottleneck", "start_s", "end_s", "latency_s", "shared_s"]]
+        held = held.assign(full_s=held["end_s"] - held["shared_s"]).sort_values(["bottleneck", "full_s"])
+        until_s = held.groupby("bottleneck", observed=True)["end_s"].cummax().shift()
+        begins = (held["full_s"] >= until_s * (1 - _GAP)) | (held["bottleneck"] != held["bottleneck"].shift())
+        spells, sends_s = begins.cumsum(), (held["start_s"] + held["latency_s"]) * (1 + _GAP)
+        closing = held["end_s"] >= held["end_s"].groupby(spells).transform("max") * (1 - _GAP)
+        closing &= (sends_s >= held["full_s"]) & self._finished[held.index]
+        within = sends_s >= held["full_s"].groupby(spells).transform("first")
+        rows = held.index[closing].to_numpy()
+        firsts = held["start_s"][within].groupby(spells[within]).idxmin().loc[spells[closing]].to_numpy(np.int64)
+        earlier = self._start_s[firsts] < self._start_s[rows] * (1 - _GAP)
+        openers[rows[earlier]] = firsts[earlier]
+        return openers
 
     def _own_previous(self) -> Ints:
         order = np.argsort(self._actor, kind="stable")

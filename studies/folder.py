@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ..core.errors import FedtempoError, listing, printable
+from ..scenarios.saving import INPUT_PREFIX
 from .tables import TABLES
 
 JOURNAL, REPORT, TRACE = "journal.jsonl", "report.html", "trace.json"
@@ -73,6 +74,8 @@ def clear(folder: Path, keep: Collection[str] = ()) -> None:
     """Remove the results from a folder, beginning with the file that says they are complete."""
     for name in sorted(_OURS.difference(keep), key=lambda name: name not in _LAST):
         (folder / name).unlink(missing_ok=True)
+    for path in folder.glob(f"{INPUT_PREFIX}{'[0-9a-f]' * 16}-*"):
+        path.unlink()
 
 
 @contextmanager

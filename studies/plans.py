@@ -5,15 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..scenarios.metrics import OF_GAMES
 from .recorded import Recorded
 from .steps import BUSY
 
 
 def plan_and_outcome(run: Recorded) -> pd.DataFrame | None:
     decisions = run.decisions or {}
-    if "edge_of" in decisions:
-        return _coalitions(run, decisions)
-    return _contract(run, decisions) if "contributed_samples" in decisions else None
+    kind = run.settings["game"]["kind"] if decisions else None
+    return (
+        {"coalition": _coalitions, "split-stackelberg": _contract}[kind](run, decisions) if kind in OF_GAMES else None
+    )
 
 
 def _coalitions(run: Recorded, decisions: dict[str, Any]) -> pd.DataFrame:

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..core.schedule import Learned
 from ..games.base import Decision
-from ..scenarios import document
 from ..scenarios.expectations import expectation_conflicts
+from ..scenarios.saving import save_scenario
 from ..scenarios.schema import FORMAT, Scenario
 from . import tables
 from .folder import filling
@@ -55,11 +55,14 @@ class Result(Recorded):
         summary = {"format": FORMAT, "name": scenario.name, "seed": scenario.seed} | tables.summary(timeline)
         result = Result(scenario, summary, None, learned, timeline, wall_s)
         if learned:
-            summary |= {name: float(scores[-1]) for name, scores in learned.scores.items() if math.isfinite(scores[-1])}
+            lasts = {name: float(scores[-1]) for name, scores in learned.scores.items() if len(scores)}
+            summary |= {name: score for name, score in lasts.items() if math.isfinite(score)}
             summary |= _target(learned, timeline)
         if decision:
             report = decision.report()
-            summary |= {name: value for name, value in report.items() if not isinstance(value, list)}
+            scalars = {name: value for name, value in report.items() if not isinstance(value, list | dict)}
+            # A user's game may not hide what was measured.
+            summary |= {f"game_{name}" if name in summary else name: value for name, value in scalars.items()}
             result.decisions = report | {"history": decision.history()}
         if scenario.expect:
             if mistakes := list(expectation_conflicts(scenario)):  # as when training was switched off
@@ -116,7 +119,6 @@ class Result(Recorded):
 
         learned = self.learned or Learned({})
         texts: dict[str, Callable[[], str]] = {
-            "scenario.yaml": lambda: document.dump(self.scenario.plain()),
             "summary.json": lambda: as_json(self.summary),
             "provenance.json": lambda: as_json({"wall_s": self.wall_s, **learned.provenance, **versions()}),
         }
@@ -126,6 +128,7 @@ class Result(Recorded):
             verdicts = [asdict(verdict) for verdict in self.verdicts]
             texts["expectations.json"] = lambda: as_json({"format": FORMAT, "expectations": verdicts})
         with filling(Path(folder), overwrite) as scratch:
+            save_scenario(self.scenario, scratch)
             for name, text in texts.items():
                 (scratch / name).write_text(text(), "utf-8")
             for name, write in learned.files.items():

@@ -66,8 +66,8 @@ def read(folder: str | PathLike[str]) -> SavedRun | Sweep:
         with _blaming(folder):
             about = _stamped(folder / "sweep.json")
             tables = {table: _csv(folder / f"{table}.csv", about["keys"]) for table in SWEEP_TABLES}
-            provenance, scenario = _json(folder / "provenance.json"), _yaml(folder / "scenario.yaml")
-            return Sweep(about["name"], about["keys"], about["baseline"], provenance, scenario, **tables)
+            provenance, settings = _json(folder / "provenance.json"), _yaml(folder / "scenario.yaml")
+            return Sweep(about["name"], about["keys"], about["baseline"], provenance, settings, **tables, scenario=None)
     if (folder / JOURNAL).is_file():
         raise FedtempoError(f"The sweep in `{name}` has not finished; run its command again, with --out, to resume it")
     problem = "holds no finished results" if folder.is_dir() else "is not a folder"
@@ -150,7 +150,7 @@ def _csv(path: Path, keys: Collection[str] = ()) -> pd.DataFrame:
         for name, column in zip(table.column_names, table.columns, strict=True):
             if column.type == pa.string():
                 column = pc.replace_substring_regex(column, f"^'{FORMULA}", r"\1")
-            elif column.type == pa.null() or (kind_of(name) and name not in keys):
+            elif column.type == pa.null() or (kind_of(name) and name not in keys) or name in ("bits", "utilisation"):
                 column = column.cast(pa.float64(), safe=False)  # `200` was 200.0
             columns[name] = column.to_pandas(
                 types_mapper={pa.bool_(): pd.BooleanDtype()}.get if column.null_count else None

@@ -10,7 +10,7 @@ from ...scenarios.schema import Scenario
 from ..runs import run
 from ..tables import Columns
 from ..verdicts import Verdict
-from .portable import Portable, digest, simulator
+from .portable import Portable, simulator
 from .sharing import Listener, Replayer
 
 T = TypeVar("T")
@@ -71,7 +71,7 @@ def _each(jobs: list[Job], work: Callable[[Job, Scenario], T], failed: Callable[
 
 
 def _play(job: Job, scenario: Scenario) -> Outcome:
-    result = run(scenario, learning=job.point.learning, trainer=Replayer(job.learned) if job.learned else None)
+    result = run(scenario, learning=bool(job.point.training), trainer=Replayer(job.learned) if job.learned else None)
     learned = replace(result.learned, model=None, files={}) if result.learned and not job.learned else None
     return Outcome(result.summary, result.columns("rounds"), result.judged, learned=learned)
 
@@ -80,7 +80,6 @@ def _listen(job: Job, scenario: Scenario) -> str | None:
     listener = Listener()
     fleet = run(scenario.model_copy(update={"expect": None}), trainer=listener).timeline.system.fleet
     groups = [(name, group.count) for name, group in fleet.groups.items()]
-    settings = digest([job.point.data["learning"], job.point.inputs, job.seed])
     rounds = scenario.protocol and scenario.protocol.rounds  # learning rates may follow it
-    listener.note((settings, scenario.workload.batching, groups, fleet.samples, rounds))
+    listener.note((job.point.training, job.seed, scenario.workload.batching, groups, fleet.samples, rounds))
     return listener.fingerprint()

@@ -2,65 +2,67 @@
 
 import hashlib
 import json
+import pickle
 import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
+
+import cloudpickle  # type: ignore[import-untyped,unused-ignore]
 
 from ...core import plugins
 from ...core.errors import FedtempoError, printable
 from ...core.readers import Context
-from ...scenarios.loader import load
 from ...scenarios.schema import Scenario
 
 _PACKAGE = Path(__file__).parents[2]
 _SIMULATOR = ("channels", "core", "des", "games", "learning", "scenarios", "studies")
-# Code with no file, as in a notebook, cannot be compared with what an earlier process ran.
-_THIS_PROCESS = uuid.uuid4().hex
 
 
-@dataclass(frozen=True)
 class Portable:
-    """`data` holds the tables and traces that the scenario read. `inputs` has a digest of each file that it did not.
+    """It carries the tables and traces that the scenario read. Training data and users' files are found by their paths.
 
-    `objects` are the classes and functions that a program put into the scenario.
+    `training` is a digest of the learning settings with their data and code, or None if nothing is trained.
+    `work` is the number of devices times the rounds.
     """
 
-    data: dict[str, Any]
-    learning: bool
-    allow_code: bool
-    objects: tuple[Any, ...]
-    inputs: dict[str, str]
-    fingerprint: str
-
-    @staticmethod
-    def of(scenario: Scenario, learning: bool) -> "Portable":
-        data, objects, files, unfiled = scenario.plain(), [], [], False
-        for text in filter(plugins.is_reference, _texts(data)):
-            place = text.rpartition(":")[0]
-            with suppress(ValueError):
-                objects.append(plugins.find(text, Context()).target)
-                unfiled |= not hasattr(sys.modules.get(place), "__file__")
-            file = place if place.endswith(".py") else getattr(sys.modules.get(place), "__file__", None)
-            files += [file] if file and Path(file).is_file() else []
-        files += [text for text in _texts(data.get("learning")) if Path(text).is_absolute() and Path(text).exists()]
-        inputs = {file: _content(Path(file)) for file in files}
-        whole = [data | {"seed": 0}, learning, inputs, simulator(), _THIS_PROCESS * unfiled]
-        trains = learning and scenario.learning is not None
-        return Portable(data, trains, scenario.source.allow_code, tuple(objects), inputs, digest(whole))
+    def __init__(self, scenario: Scenario, learning: bool) -> None:
+        data = scenario.plain()
+        self._scenario: Scenario | bytes = scenario
+        self._scripts = [text for text in _references(data) if text.rpartition(":")[0].endswith(".py")]
+        files, known = _files(data)
+        self._inputs = {file: _content(Path(file)) for file in files}
+        # What has no file, as in a notebook, cannot be compared with what ran before.
+        unique = "" if known else uuid.uuid4().hex
+        self.fingerprint = digest([data | {"seed": 0}, learning, self._inputs, simulator(), unique])
+        self.training: str | None = None
+        if learning and scenario.learning:
+            objects = b"" if _files({"learning": data["learning"]})[1] else cloudpickle.dumps(scenario.learning)
+            self.training = digest([data["learning"], self._inputs, hashlib.sha256(objects).hexdigest()])
+        rounds = scenario.protocol.rounds if scenario.protocol else 0
+        self.work = max(rounds * sum(group.count for group in scenario.devices.values()), 1)
 
     def scenario(self) -> Scenario:
-        """Return the scenario again, provided that this machine sees the files that the sweep began with."""
-        for file, content in self.inputs.items():
+        """Return the scenario, provided that this machine sees the files that the sweep began with."""
+        for file, content in self._inputs.items():
             if Path(file).exists() and _content(Path(file)) != content:
                 raise FedtempoError(f"`{printable(file)}` is not as it was when the sweep began")
-        for target in self.objects:
-            plugins.handed_over(target)
-        return load(self.data, allow_code=self.allow_code)
+        if isinstance(self._scenario, Scenario):
+            return self._scenario
+        for reference in self._scripts:  # the sweep's own process was allowed to run these
+            plugins.find(reference, Context(allow_code=True))
+        unpacked: Scenario = pickle.loads(self._scenario)
+        return unpacked
+
+    @cached_property
+    def _packed(self) -> bytes:
+        return self._scenario if isinstance(self._scenario, bytes) else cloudpickle.dumps(self._scenario)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The scenario is unpacked only once its users' files are loaded, and a fault in that costs one run."""
+        return vars(self) | {"_scenario": self._packed}
 
 
 def digest(data: Any) -> str:
@@ -71,6 +73,26 @@ def digest(data: Any) -> str:
 def simulator() -> str:
     """Return a digest of fedtempo's own code, which can change while its version stays."""
     return digest([_content(file) for folder in _SIMULATOR for file in sorted((_PACKAGE / folder).rglob("*.py"))])
+
+
+def _references(data: Any) -> Iterator[str]:
+    """Yield the references to code. A name with a colon is none, unless it also stands for loaded code."""
+    for text in filter(plugins.is_reference, _texts(data)):
+        place = text.rpartition(":")[0]
+        loaded = (module for name, module in list(sys.modules.items()) if name.startswith("fedtempo_plugin_"))
+        if place in sys.modules or (place.endswith(".py") and any(module.__file__ == place for module in loaded)):
+            yield text
+
+
+def _files(data: dict[str, Any]) -> tuple[list[str], bool]:
+    """Return the files of code and training data that a scenario names, and whether they account for all its code."""
+    files, known = [], True
+    for place, _, name in (reference.rpartition(":") for reference in _references(data)):
+        file = getattr(sys.modules[place], "__file__", None) if place in sys.modules else place
+        known &= bool(file) and "<" not in name  # a lambda, or a class made inside a function
+        files += [file] if file else []
+    paths = (text for text in _texts(data.get("learning")) if Path(text).is_absolute())
+    return [file for file in (*files, *paths) if Path(file).exists()], known
 
 
 def _texts(data: Any) -> Iterator[str]:

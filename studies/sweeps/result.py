@@ -10,7 +10,8 @@ import pandas as pd
 
 from ...core.errors import FedtempoError
 from ...scenarios import document
-from ...scenarios.schema import FORMAT
+from ...scenarios.saving import save_scenario
+from ...scenarios.schema import FORMAT, Scenario
 from ..folder import SWEEP_TABLES, filling
 from ..recorded import records
 from ..result import as_json
@@ -36,6 +37,7 @@ class Sweep:
     rounds: pd.DataFrame
     summary: pd.DataFrame
     expectations: pd.DataFrame
+    scenario: Scenario | None = None  # not when read from a folder, as loading it could run code
 
     @property
     def failed(self) -> pd.DataFrame:
@@ -84,9 +86,12 @@ class Sweep:
         return Path(folder)
 
     def write(self, scratch: Path) -> None:
-        texts = {"sweep.json": as_json(self._about()), "provenance.json": as_json(self.provenance)}
-        for name, text in (texts | {"scenario.yaml": document.dump(self.settings)}).items():
-            (scratch / name).write_text(text, "utf-8")
+        (scratch / "sweep.json").write_text(as_json(self._about()), "utf-8")
+        (scratch / "provenance.json").write_text(as_json(self.provenance), "utf-8")
+        if self.scenario:
+            save_scenario(self.scenario, scratch)
+        else:
+            (scratch / "scenario.yaml").write_text(document.dump(self.settings), "utf-8")
         for name in SWEEP_TABLES:
             write_csv(dict(getattr(self, name).items()), scratch / f"{name}.csv")
 

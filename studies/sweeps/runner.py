@@ -24,7 +24,7 @@ class Runner:
     def outcomes(self, jobs: list[Job]) -> Iterator[tuple[Job, Outcome]]:
         """Yield each job's outcome as it comes."""
         share = self._always_share or len({job.point.fingerprint for job in jobs}) > 1
-        heard = self._map(listen, [job for job in jobs if job.point.learning and share], trains=False)
+        heard = self._map(listen, [job for job in jobs if job.point.training and share], trains=False)
         schedules = {job.key: schedule for job, schedule in heard if isinstance(schedule, str)}
         leading: list[Job] = []
         following: list[Job] = []
@@ -40,7 +40,7 @@ class Runner:
         yield from self._play([replace(job, learned=self._learned.get(schedules[job.key])) for job in following])
 
     def _play(self, jobs: list[Job]) -> Iterator[tuple[Job, Outcome]]:
-        for job, done in self._map(play, jobs, trains=any(job.point.learning and not job.learned for job in jobs)):
+        for job, done in self._map(play, jobs, trains=any(job.point.training and not job.learned for job in jobs)):
             outcome = done if isinstance(done, Outcome) else failure(done)
             self.trainings += outcome.learned is not None
             yield job, outcome
@@ -49,9 +49,7 @@ class Runner:
         batches, heavy = [], trains
         for _, alike in groupby(jobs, lambda job: job.point.fingerprint):
             members = list(alike)
-            data = members[0].point.data
-            devices = sum(group["count"] for group in data["devices"].values())
-            work = max(devices * data.get("protocol", {}).get("rounds", 0), 1)
+            work = members[0].point.work
             size = 1 if trains else max(min(_WORK_PER_BATCH // work, _MOST_PER_BATCH, len(jobs) // _FEWEST_BATCHES), 1)
             batches += [members[first : first + size] for first in range(0, len(members), size)]
             heavy |= work > _HEAVY_WORK

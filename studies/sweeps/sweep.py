@@ -55,7 +55,7 @@ def sweep(
 
 
 def jobs_of(planned: Design) -> list[Job]:
-    points = [Portable.of(resolve(point.scenario), planned.learning) for point in planned.points]
+    points = [Portable(resolve(point.scenario), planned.learning) for point in planned.points]
     return [Job(point, seed) for point in points for seed in planned.seeds]
 
 
@@ -85,6 +85,7 @@ def carry_out(
         costs | versions(),
         first.scenario.plain(),
         **tables(planned, [done[job.key] for job in jobs]),
+        scenario=first.scenario,
     )
     if out:
         with filling(out, overwrite=True, keep=[JOURNAL]) as scratch:

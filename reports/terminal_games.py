@@ -1,0 +1,73 @@
+"""A game's decisions as they are shown in a terminal."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich.console import Group, RenderableType
+
+from ..core.units import Kind, approximately
+from .terminal import MOST_ROWS, facts, heading, table
+from .wording import Sheet, amount, count, title
+
+
+def _number(value: float) -> str:
+    return f"{round(value, 9) + 0.0:,.6g}"
+
+
+def _table(headers: Sequence[str], rows: Sequence[Sequence[str]], total: int) -> RenderableType:
+    return Group("", table(Sheet(headers, rows, total, [index > 0 for index in range(len(headers))])))
+
+
+def decisions_summary(decisions: Mapping[str, Any], scenario: Any) -> RenderableType:
+    names = (f"{name}[{index}]" for name, group in scenario.devices.items() for index in range(group.count))
+    if scenario.game.kind == "coalition":
+        return _coalitions(decisions, scenario.protocol.edges)
+    return _contract(decisions, names) if scenario.game.kind == "split-stackelberg" else _own(decisions, names)
+
+
+def _contract(decisions: Mapping[str, Any], names: Iterable[str]) -> RenderableType:
+    shown = [(title(key).capitalize(), _number(decisions[key])) for key in ("reward", "cut", "owner_utility")]
+    anarchy, losing = decisions["price_of_anarchy"], decisions["losing_clients"]
+    shown.append(("Price of anarchy", "undefined" if anarchy is None else _number(anarchy)))
+    shown += [("At a loss", count(losing, "client"))] * bool(losing)
+    shown += [(title(key).capitalize(), amount(key, decisions[key])) for key in decisions if key.startswith("checked_")]
+    columns = (decisions[key][:MOST_ROWS] for key in ("samples", "payment", "energy_j", "client_utility"))
+    rows = [
+        [name, f"{samples:,}", _number(payment), amount("energy_j", energy_j), amount("utility_j", utility_j)]
+        for name, samples, payment, energy_j, utility_j in zip(names, *columns, strict=False)
+    ]
+    clients = _table(("Client", "Samples", "Payment", "Planned energy", "Utility"), rows, len(decisions["samples"]))
+    return Group(heading("The owner's offer"), facts(shown), clients)
+
+
+def _coalitions(decisions: Mapping[str, Any], edges: Sequence[str]) -> RenderableType:
+    settled = "settled" if decisions["converged"] else "went in circles" if decisions["cycled"] else "did not settle"
+    shown = [
+        ("Game", f"{settled} after {count(decisions['proposals'], 'proposal')}, {decisions['switches']:,} accepted"),
+        ("Device utility", _number(decisions["total_utility"])),
+        ("Cloud utility", _number(decisions["cloud_utility"])),
+    ]
+    shown += [("Left out", count(decisions["unserved_devices"], "device"))] * bool(decisions["unserved_devices"])
+    rows = []
+    for edge, name in enumerate(edges[:MOST_ROWS]):
+        samples = [n for n, at in zip(decisions["samples"], decisions["edge_of"], strict=True) if at == edge]
+        band = approximately(decisions["bandwidth_hz"][edge], Kind.FREQUENCY, 4)
+        numbers = (_number(decisions[key][edge]) for key in ("edge_rounds", "price", "edge_utility"))
+        rows.append([name, f"{len(samples):,}", band, f"{sum(samples):,}", *numbers])
+    headers = "Edge", "Devices", "Band", "Samples a round", "Rounds", "Price", "Utility"
+    first = f"the first of {count(len(decisions['rounds']), 'plan')}" if "rounds" in decisions else ""
+    return Group(heading("The coalitions", first), facts(shown), _table(headers, rows, len(edges)))
+
+
+def _own(decisions: Mapping[str, Any], names: Iterable[str]) -> RenderableType:
+    """A user's game: its single values, and its lists with a value for each device."""
+
+    def cell(key: str, value: Any) -> str:
+        return str(value) if isinstance(value, list | dict) else amount(key, value, 6)
+
+    devices = len(decisions.get("samples", ()))
+    shown = [(key, cell(key, value)) for key, value in decisions.items() if not isinstance(value, list)]
+    lists = [key for key, value in decisions.items() if isinstance(value, list) and len(value) == devices > 0]
+    numbered = zip(range(min(devices, MOST_ROWS)), names, strict=False)
+    rows = [[name, *(cell(key, decisions[key][at]) for key in lists)] for at, name in numbered]
+    return Group(heading("The game's decisions"), facts(shown), _table(["Device", *lists], rows, devices))

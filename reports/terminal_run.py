@@ -1,0 +1,72 @@
+"""A run's summary as it is shown in a terminal."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Group, RenderableType
+
+from .findings import about
+from .terminal import facts, heading, line
+from .terminal_games import decisions_summary
+from .wording import amount, count, duration
+
+if TYPE_CHECKING:
+    from ..studies.result import Result
+
+_STATES = ("compute", "transmit", "receive", "idle")
+
+
+def run_summary(result: "Result") -> RenderableType:
+    summary, scenario, links = result.summary, result.scenario, result.columns("links")
+    early = ", when no device was left" * bool(summary.get("ended_early"))
+    shown = [("Time", duration(summary["duration_s"]) + early)]
+    if summary["rounds"]:
+        lengths_s = result.columns("rounds")["round_s"]
+        mean, longest = (amount("round_s", value) for value in (lengths_s.mean(), lengths_s.max()))
+        shown.append(("Round", f"{mean} on average, {longest} at most"))
+    shown += [*_energy(summary), *_updates(summary)] if scenario.protocol else []
+    shown.append(("Transfers", f"{summary['transfers']:,}"))
+    if links["utilisation"].any():
+        k = links["utilisation"].argmax()
+        shown.append(("Busiest link", f"{links['from'][k]} to {links['to'][k]}, {links['utilisation'][k]:.1%} used"))
+    title = heading(summary["name"], about(result, len(scenario.traffic)))
+    game = ["", decisions_summary(result.decisions, scenario)] if result.decisions else []
+    return Group(title, facts([*shown, *_training(summary)]), *game)
+
+
+def _energy(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    total_j, states = summary["energy_j"], [*_STATES, *["tail"] * bool(summary["tail_j"])]
+    parts = ", ".join(f"{state} {summary[f'{state}_j'] / total_j:.0%}" for state in states) if total_j else ""
+    yield "Device energy", amount("energy_j", total_j) + (f" ({parts})" if parts else "")
+    if summary["wasted_j"]:
+        yield "Wasted", f"{amount('wasted_j', summary['wasted_j'])}, on work that no model used"
+    if "battery_used" in summary:
+        yield "Batteries", f"{summary['battery_used']:.1%} used on average, {summary['empty_batteries']:,} empty"
+    if summary["server_energy_j"]:
+        yield "Server energy", amount("energy_j", summary["server_energy_j"])
+
+
+def _updates(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    lost = (f", {summary[f'{how}_updates']:,} {how}" for how in ("failed", "unused") if summary[f"{how}_updates"])
+    yield "Updates", f"{summary['updates']:,} received, {summary['late_updates']:,} late{''.join(lost)}"
+    if "staleness" in summary:
+        yield "Staleness", f"{summary['staleness']:.3g} on average"
+    if summary.get("handovers"):
+        yield "Mobility", count(summary["handovers"], "handover")
+
+
+def _training(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    if "accuracy" in summary:
+        yield "Test accuracy", f"{summary['accuracy']:.2%}"
+    if summary.get("target_reached"):
+        yield (
+            "Target",
+            f"reached in round {summary['rounds_to_target']:,}, after {duration(summary['time_to_target_s'])}",
+        )
+    elif "target_reached" in summary:
+        yield "Target", "never reached"
+
+
+def verdicts(result: "Result") -> list[RenderableType]:
+    lines = [line(f"Met: {each}") if each.met else line(f"Not met: {each}", "red") for each in result.verdicts]
+    return [*lines, ""] if lines else []

@@ -1,0 +1,216 @@
+"""Sweeps over processes and a Dask cluster, killed and resumed, with users' code and with shared training."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from support import PLAIN
+
+import fedtempo
+from fedtempo.des.selection import Selector
+from fedtempo.studies.sweeps import jobs
+from fedtempo.studies.sweeps.points import design
+from fedtempo.studies.sweeps.runner import Runner
+from fedtempo.studies.sweeps.sweep import carry_out
+from fedtempo.studies.sweeps.workers import workers
+
+pytest_plugins = ["commands"]
+
+RULES, REPEATS = {"game.rule": ["altruistic", "selfish"]}, 60
+COMMAND = [sys.executable, "-m", "fedtempo.cli", "sweep", "hfl-incentives", "--vary", "game.rule=altruistic,selfish"]
+COMMAND += ["--repeats", str(REPEATS)]
+
+
+def tables(folder):
+    return [(folder / f"{name}.csv").read_bytes() for name in ("runs", "rounds", "summary")]
+
+
+@pytest.fixture(scope="module")
+def alone(tmp_path_factory):
+    return tables(
+        fedtempo.sweep("hfl-incentives", RULES, repeats=REPEATS, jobs=1).save(tmp_path_factory.mktemp("alone"))
+    )
+
+
+def wait_for(condition, patience_s=180):
+    until_s = time.monotonic() + patience_s
+    while not condition():
+        assert time.monotonic() < until_s
+        time.sleep(0.01)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_two_jobs_that_are_stopped_and_resumed_give_the_tables_of_one(tmp_path, alone, stop):
+    command, journal = [*COMMAND, "--jobs", "2", "--out", str(tmp_path)], tmp_path / "journal.jsonl"
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as sweeping:
+        wait_for(lambda: journal.exists() and journal.read_bytes().count(b"\n") > 3)
+        sweeping.send_signal(stop)
+        complaints = sweeping.communicate(timeout=60)[1]  # which also waits for the workers to be gone
+    assert os.listdir(tmp_path) == ["journal.jsonl"]
+    assert stop == signal.SIGKILL or ("To resume" in complaints and "Traceback" not in complaints)
+    resumed = fedtempo.sweep("hfl-incentives", RULES, repeats=REPEATS, jobs=1, out=tmp_path)
+    assert 3 <= resumed.provenance["resumed_runs"] < 2 * REPEATS
+    assert tables(tmp_path) == alone
+
+
+def test_dask_gives_the_same_tables_though_a_worker_is_killed(tmp_path, alone):
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with ExitStack() as stack:
+        spec = {"cls": distributed.Scheduler, "options": local | {"port": 0}}
+        address = stack.enter_context(distributed.SpecCluster(scheduler=spec)).scheduler_address
+        command = [
+            sys.executable,
+            "-m",
+            "distributed.cli.dask_worker",
+            address,
+            "--host",
+            "127.0.0.1",
+            "--nthreads",
+            "1",
+        ]
+        command += ["--no-nanny", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--local-directory", "."]
+        started = []
+        for name in "ab":
+            (tmp_path / name).mkdir()
+            started.append(stack.enter_context(subprocess.Popen([*command, "--name", name], cwd=tmp_path / name)))
+            stack.callback(started[-1].kill)
+        client = stack.enter_context(distributed.Client(address))
+        client.wait_for_workers(2, timeout=120)
+
+        def kill_one(done, total):
+            if done == total // 3:
+                assert len(client.scheduler_info()["workers"]) == 2
+                started[0].kill()
+
+        options = {"repeats": REPEATS, "scheduler": address, "out": tmp_path / "out", "progress": kill_one}
+        fedtempo.sweep("hfl-incentives", RULES, **options)
+        assert started[0].wait(10) == -signal.SIGKILL
+    assert tables(tmp_path / "out") == alone
+
+
+SELECTOR = """
+from fedtempo.des.selection import Selector
+
+class First(Selector):
+    def choose(self, *arguments):
+        return {}
+"""
+
+
+def own_selector(body):
+    Path("own.py").write_text(SELECTOR.format(body))
+    Path("s.json").write_text(json.dumps(PLAIN))
+    return (
+        "sweep",
+        "s.json",
+        "--repeats",
+        "2",
+        "--out",
+        "s",
+        "--set",
+        "protocol.select={kind: 'own.py:First', count: 1}",
+    )
+
+
+def test_users_code_needs_consent_reaches_workers_and_is_an_input_file(cli):
+    command = own_selector("__import__('numpy').arange(1)")
+    assert "--allow-code" in cli(*command).err
+    assert cli(*command, "--allow-code", "--jobs", "2").status == 0
+    assert fedtempo.read("s").runs["updates"].tolist() == [1, 1]
+    own_selector("__import__('numpy').arange(2)")
+    assert "not this sweep's" in cli(*command, "--allow-code").err
+    Path("own.py").write_text("raise SystemExit('reading results ran the code')")
+    assert cli("report", "s").status == 0
+
+
+def test_a_fault_in_users_code_is_recorded(cli):
+    assert cli(*own_selector("1 / 0"), "--allow-code").status == 2
+    assert fedtempo.read("s").failed["error"].str.contains("ZeroDivisionError").tolist() == [True, True]
+
+
+def test_a_class_from_a_program_reaches_workers():
+    import numpy as np
+
+    class Last(Selector):
+        def choose(self, *arguments):
+            return np.array([1])
+
+    changes = {"protocol.select": {"kind": Last, "count": 1}, "devices.phones.uplink": ["1 Mbit/s", "4 Mbit/s"]}
+    assert fedtempo.sweep(fedtempo.load(PLAIN, changes), repeats=2, jobs=2).runs["duration_s"].tolist() == [4, 4]
+
+
+def test_traces_travel_with_the_scenario_and_are_kept_with_the_results(tmp_path):
+    (tmp_path / "up.csv").write_text("time,rate\n0 s,4 Mbit/s\n100 s,2 Mbit/s\n")
+    scenario = fedtempo.load(PLAIN, {"devices.phones.uplink": {"trace": str(tmp_path / "up.csv")}})
+    planned = design(scenario, repeats=2)
+    (tmp_path / "up.csv").unlink()
+    with workers(2, None) as pool:
+        assert carry_out(planned, Runner(pool), tmp_path / "s").runs["duration_s"].tolist() == [4, 4]
+    assert fedtempo.run(tmp_path / "s" / "scenario.yaml").summary["duration_s"] == 4
+
+
+DIGITS = {
+    "devices.phones.count": 3,
+    "devices.phones.samples": 40,
+    "workload": {"batch": 20},
+    "protocol.rounds": 3,
+    "learning": {"data": "digits", "model": {"name": "mlp", "hidden": [8]}, "optimizer": {"name": "sgd", "lr": 0.3}},
+}
+
+
+def compare_with_separate_runs(base, changes, vary, **options):
+    swept = fedtempo.sweep(base, vary, overrides=changes, jobs=1, **options)
+    for row in swept.runs.to_dict("records"):
+        point = {key: row[key] for key in (*vary, "seed")}
+        single = fedtempo.run(fedtempo.load(base, changes | point))
+        assert {name: value for name, value in single.summary.items() if value is not None}.items() <= row.items()
+        rounds = swept.rounds[(swept.rounds[list(point)] == list(point.values())).all(axis=1)]
+        assert rounds[single.rounds.columns].reset_index(drop=True).equals(single.rounds)
+    return swept
+
+
+def test_ten_link_rates_share_one_training_and_equal_ten_runs():
+    rates = {"devices.phones.uplink": [f"{rate} Mbit/s" for rate in range(1, 11)]}
+    swept = compare_with_separate_runs(PLAIN, DIGITS, rates)
+    assert (swept.provenance["trainings"], swept.runs["duration_s"].nunique()) == (1, 10)
+
+
+@pytest.mark.parametrize(
+    "vary",
+    [{"learning.optimizer.lr": [0.1, 0.3]}, {"workload.epochs": [1, 2]}, {"workload.batch": [10, 20]}],
+    ids=lambda vary: next(iter(vary)),
+)
+def test_what_changes_the_training_shares_nothing(vary):
+    swept = compare_with_separate_runs(PLAIN, DIGITS, vary, repeats=2)
+    assert swept.provenance["trainings"] == swept.runs["test_loss"].nunique() == 4
+
+
+def test_timing_that_changes_the_schedule_shares_nothing():
+    vary = {"radio.fading.coherence": ["run", "20 ms"]}
+    swept = compare_with_separate_runs("hfl-digits", {"protocol.rounds": 2}, vary)
+    assert (swept.provenance["trainings"], swept.runs["late_updates"].nunique()) == (2, 2)
+
+
+def test_a_policy_that_reads_the_loss_shares_nothing():
+    choosing = DIGITS | {"protocol.select": {"kind": "power-of-choice", "count": 1}}
+    swept = compare_with_separate_runs(PLAIN, choosing, {"devices.phones.uplink": ["1 Mbit/s", "2 Mbit/s"]})
+    assert swept.provenance["trainings"] == 2
+
+
+def test_seeking_trains_once(monkeypatch):
+    trained, run = [], jobs.run
+    monkeypatch.setattr(
+        jobs, "run", lambda *a, trainer, **k: trained.append(trainer is None) or run(*a, trainer=trainer, **k)
+    )
+    bounds = {"expect": [{"metric": "duration_s", "at_most": 0.1}, {"metric": "accuracy", "at_least": 0.1}]}
+    assert fedtempo.seek(
+        PLAIN, "devices.phones.uplink", "1 kbit/s", "1 Gbit/s", overrides=DIGITS | bounds, jobs=1
+    ).value
+    assert sum(trained) == 1 < len(trained)
