@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Annotated, Any
 
@@ -152,7 +152,26 @@ class Column:
         return tuple(values)
 
     def floats(self, reader: Reader, unit: str | None = None) -> Floats:
+        """Like `values`, and quick for a long column of plain numbers, which all scale as 1 does."""
+        try:
+            numbers, context = np.array(self.cells, np.float64), Context()
+            extremes = Column(self._rows_at({int(numbers.argmin()), int(numbers.argmax())}), self.index)
+            one, two = (reader.read(self._raw(cell, reader, unit or self.unit), context) for cell in "12")
+            extremes.values(reader, unit)
+            if (
+                two == 2 * one
+                and (one >= 1 or 1 / round(1 / one) == one)
+                and np.isfinite(numbers).all()
+                and self.table.delimiter != ";"
+            ):
+                return numbers * one if one >= 1 else numbers / round(1 / one)
+        except ValueError:
+            pass  # reading cell by cell finds the line and the cause
         return np.array(self.values(reader, unit), np.float64)
+
+    def _rows_at(self, rows: set[int]) -> Table:
+        table = self.table
+        return replace(table, lines=[table.lines[at] for at in rows], rows=[table.rows[at] for at in rows])
 
     def _raw(self, cell: str, reader: Reader, unit: str) -> object:
         if not cell:

@@ -185,7 +185,8 @@ class Federation:
 
     def keep(self, devices: Ints) -> None:
         """Count the devices' finished work as used."""
-        self._engine.close_books(devices, wasted=False)
+        if len(devices):
+            self._engine.close_books(devices, wasted=False)
 
     # Models
 

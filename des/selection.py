@@ -28,7 +28,7 @@ class Selector(Params):
     def chosen(self, view: "View", count: int) -> Ints:
         """Return the devices that `choose` picks, in device order."""
         positions = np.asarray(self.choose(view, min(count, len(view))))
-        distinct = np.unique(positions)
+        distinct = np.unique(positions) if positions.size > 1 else positions.ravel()
         whole = positions.dtype.kind in "iu" or not positions.size
         if not (
             whole and distinct.size == positions.size <= count and np.all((distinct >= 0) & (distinct < len(view)))
@@ -57,6 +57,8 @@ class RandomSelector(Selector):
     kind: str = "random"
 
     def choose(self, view: "View", count: int) -> Ints:
+        if count == 1:  # an asynchronous run asks for one at every update, so this must not cost a draw for each device
+            return (view.only(np.zeros(1, np.int64)).streams.uniform() * len(view)).astype(np.int64)
         return lowest(view.streams.keys, count)
 
 
