@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..core.errors import FedtempoError, ScenarioError
-from . import files, reading, running, sweeping
+from . import files, reading, reproduce, running, sweeping
 
 app = typer.Typer(
     help="Simulate federated learning on a network: time, joules and accuracy from one scenario file.",
@@ -30,6 +30,7 @@ app.command()(reading.explain)
 app.command()(reading.report)
 app.command()(reading.plot)
 app.command()(reading.trace)
+app.command()(reproduce.reproduce)
 app.command("list")(files.list_bundled)
 app.command()(files.new)
 app.command()(files.schema)

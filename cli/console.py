@@ -1,11 +1,16 @@
 """The terminal: results go to standard output, and progress to standard error."""
 
 import logging
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+
+from ..core.schedule import CHECKPOINT
+from ..studies.folder import JOURNAL
 
 
 def show(*parts: RenderableType, stderr: bool = False) -> None:
@@ -14,6 +19,16 @@ def show(*parts: RenderableType, stderr: bool = False) -> None:
         console.width = 400  # for a file or a pipe, lines stay whole
     for part in parts:
         console.print(part)
+
+
+@contextmanager
+def resuming_hint(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        if (folder / JOURNAL).exists() or (folder / CHECKPOINT).exists():
+            print(f"Stopped. To resume, run the same command with --out {folder}, and no --overwrite", file=sys.stderr)
+        raise
 
 
 class _Notes(logging.Handler):

@@ -19,17 +19,17 @@ def run(
     allow_code: AllowCode = False,
     json: Json = False,
 ) -> None:
-    """Run a scenario and save its results."""
+    """Run a scenario and save its results. The same --out resumes a training."""
     from ..reports import terminal_run as terminal
     from ..studies import folder, result, runs
-    from .console import progress_bar, show
+    from .console import progress_bar, resuming_hint, show
 
     loaded = load(scenario, seed, settings, allow_code)
-    if out:
-        folder.check_free(out, overwrite)
-    with progress_bar(loaded.name) as progress:
-        finished = runs.run(loaded, learning=not no_learning, progress=progress)
-        saved = finished.save(out or folder.fresh_folder(loaded.name), overwrite=overwrite)
+    trains = bool(loaded.learning) and not no_learning
+    with folder.destination(out, loaded.name) as saved, resuming_hint(saved), progress_bar(loaded.name) as progress:
+        folder.claim(saved, overwrite, trains)
+        finished = runs.run(loaded, learning=trains, progress=progress, checkpoint=saved)
+        finished.save(saved, overwrite=overwrite)
     if json:
         sys.stdout.write(result.as_json(finished.summary))
     else:

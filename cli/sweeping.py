@@ -60,16 +60,16 @@ def sweep(
     from ..studies import folder, result
     from ..studies.sweeps import runner, workers
     from ..studies.sweeps.sweep import carry_out
-    from .console import progress_bar, show
+    from .console import progress_bar, resuming_hint, show
 
     name = planned.points[0].scenario.name
-    with workers.workers(jobs, scheduler) as pool, progress_bar(name) as progress:
-        out = out or folder.fresh_folder(f"{name}-sweep")
-        try:
-            finished = carry_out(planned, runner.Runner(pool), out, overwrite, progress)
-        except KeyboardInterrupt:
-            print(f"Stopped. To resume, run the same command with --out {out}", file=sys.stderr)
-            raise
+    with (
+        workers.workers(jobs, scheduler) as pool,
+        folder.destination(out, f"{name}-sweep") as out,
+        resuming_hint(out),
+        progress_bar(name) as progress,
+    ):
+        finished = carry_out(planned, runner.Runner(pool), out, overwrite, progress)
     if json:
         sys.stdout.write(result.as_json(finished.plain()))
     else:

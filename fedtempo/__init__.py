@@ -17,10 +17,13 @@ if TYPE_CHECKING:
     from .core.errors import FedtempoError, ScenarioError, StuckError
     from .reports.curves import plot
     from .reports.figures import save_figure
+    from .reports.papers.output import save_reproduction
     from .reports.report import report
     from .reports.trace import trace
     from .scenarios.loader import load
     from .scenarios.schema import Scenario
+    from .studies.papers.reproduce import reproduce
+    from .studies.papers.result import Reproduction
     from .studies.result import Result
     from .studies.runs import run, solve
     from .studies.saved import explain, read
@@ -30,6 +33,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "FedtempoError",
+    "Reproduction",
     "Result",
     "Scenario",
     "ScenarioError",
@@ -40,8 +44,10 @@ __all__ = [
     "plot",
     "read",
     "report",
+    "reproduce",
     "run",
     "save_figure",
+    "save_reproduction",
     "seek",
     "solve",
     "sweep",
@@ -51,6 +57,7 @@ __all__ = [
 # Imported on first use, so that `fedtempo --help` is instant.
 _HOMES = {
     "FedtempoError": "core.errors",
+    "Reproduction": "studies.papers.result",
     "Result": "studies.result",
     "Scenario": "scenarios.schema",
     "ScenarioError": "core.errors",
@@ -61,8 +68,10 @@ _HOMES = {
     "plot": "reports.curves",
     "read": "studies.saved",
     "report": "reports.report",
+    "reproduce": "studies.papers.reproduce",
     "run": "studies.runs",
     "save_figure": "reports.figures",
+    "save_reproduction": "reports.papers.output",
     "seek": "studies.sweeps.seek",
     "solve": "studies.runs",
     "sweep": "studies.sweeps.sweep",

@@ -10,13 +10,17 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ..core.errors import FedtempoError, listing, printable
+from ..core.schedule import CHECKPOINT
 from ..scenarios.saving import INPUT_PREFIX
 from .tables import TABLES
 
 JOURNAL, REPORT, TRACE = "journal.jsonl", "report.html", "trace.json"
 SWEEP_TABLES = ("runs", "rounds", "summary", "expectations")
 _SCRATCH, _LAST = ".partial", ("summary.json", "summary.csv")
+_RUNS = Path("runs")
+_CHECKPOINTS = (CHECKPOINT, f"{CHECKPOINT}.part")
 _OURS = {
+    *_CHECKPOINTS,
     *_LAST,
     *("scenario.yaml", "provenance.json", "decisions.json", "expectations.json", "sweep.json"),
     *("events.parquet", "model.npz", JOURNAL, REPORT, TRACE),
@@ -24,21 +28,23 @@ _OURS = {
 }
 
 
-def check_free(folder: Path, overwrite: bool) -> None:
-    """Raise an error if results cannot go here. Cheap enough to call before a run."""
+def check_free(folder: Path, overwrite: bool, trains: bool = False) -> None:
+    """Raise an error if results cannot go here. A run that `trains` may take over a checkpoint that a kill left."""
     name = printable(str(folder))
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir():
         raise FedtempoError(f"`{printable(str(nearest))}` is a file; choose a folder for the results")
     held = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
+    if trains and held & {*_CHECKPOINTS} and not any((folder / name).is_symlink() for name in held):
+        held -= {*_CHECKPOINTS, _SCRATCH}
     if held and not overwrite:
         raise FedtempoError(f"`{name}` is not empty; choose another folder, or pass --overwrite to replace its results")
     # A user's own scenario.yaml or devices.csv is not a result, whatever its name.
-    if held and not held & {"provenance.json", JOURNAL, _SCRATCH}:
+    if held - {*_CHECKPOINTS} and not held & {"provenance.json", JOURNAL, _SCRATCH}:
         raise FedtempoError(f"`{name}` holds {listing(sorted(held))}, which no run wrote; choose another folder")
 
 
-def fresh_folder(name: str, parent: Path = Path("runs")) -> Path:
+def fresh_folder(name: str, parent: Path = _RUNS) -> Path:
     """Create and return the next numbered folder for a scenario."""
     stem = re.sub(r"[^\w-]+", "-", name).strip("-")[:50] or "run"
     parent.mkdir(parents=True, exist_ok=True)
@@ -51,18 +57,44 @@ def fresh_folder(name: str, parent: Path = Path("runs")) -> Path:
 
 
 @contextmanager
-def filling(folder: Path, overwrite: bool, keep: Collection[str] = ()) -> Iterator[Path]:
-    """Yield a scratch folder, whose files move into `folder` once all are written. Other files there are kept."""
-    check_free(folder, overwrite)
-    scratch, existed = folder / _SCRATCH, folder.exists()
+def destination(out: Path | None, name: str) -> Iterator[Path]:
+    """Yield `out`, or else a fresh folder, which goes again if nothing is left in it."""
+    had_parent = _RUNS.exists()
+    folder = out or fresh_folder(name)
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):
+            for made in () if out else [folder] if had_parent else [folder, folder.parent]:
+                made.rmdir()
+
+
+def claim(folder: Path, overwrite: bool, trains: bool) -> None:
+    """Check the folder before a run. With `overwrite`, training starts afresh; old results stay for now."""
+    check_free(folder, overwrite, trains)
     if overwrite:
+        _drop_checkpoint(folder)
+
+
+def _drop_checkpoint(folder: Path) -> None:
+    for name in _CHECKPOINTS:
+        (folder / name).unlink(missing_ok=True)
+
+
+@contextmanager
+def filling(folder: Path, overwrite: bool, keep: Collection[str] = (), trains: bool = False) -> Iterator[Path]:
+    """Yield a scratch folder, whose files move into `folder` once all are written. Other files there are kept."""
+    check_free(folder, overwrite, trains)
+    scratch, existed = folder / _SCRATCH, folder.exists()
+    if overwrite or (folder / CHECKPOINT).exists():
         shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir(parents=True)  # fails if another run is writing here
     try:
         yield scratch
-        clear(folder, keep)
+        clear(folder, [*keep, *_CHECKPOINTS])
         for path in sorted(scratch.iterdir(), key=lambda path: path.name in _LAST):
             path.replace(folder / path.name)
+        _drop_checkpoint(folder)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
         if not existed:

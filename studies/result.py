@@ -127,7 +127,7 @@ class Result(Recorded):
         if self.verdicts:
             verdicts = [asdict(verdict) for verdict in self.verdicts]
             texts["expectations.json"] = lambda: as_json({"format": FORMAT, "expectations": verdicts})
-        with filling(Path(folder), overwrite) as scratch:
+        with filling(Path(folder), overwrite, trains=self.learned is not None) as scratch:
             save_scenario(self.scenario, scratch)
             for name, text in texts.items():
                 (scratch / name).write_text(text(), "utf-8")

@@ -8,6 +8,7 @@ import pytest
 
 import fedtempo
 from fedtempo.learning import extra
+from fedtempo.studies import runs
 
 pytest_plugins = ["commands"]
 
@@ -61,6 +62,25 @@ def test_bad_input_exits_with_2_and_writes_nothing(cli, arguments, message):
 def test_a_taken_folder_needs_overwrite(cli):
     arguments = "run", "fedavg-campus", "--out", "r"
     assert [cli(*arguments).status, cli(*arguments).status, cli(*arguments, "--overwrite").status] == [0, 2, 0]
+
+
+def test_a_stopped_training_resumes_in_its_folder(cli, monkeypatch):
+    def stop(progress, total, done):
+        if done == 3:
+            raise KeyboardInterrupt
+
+    arguments = "run", "hfl-digits", "--set", "protocol.rounds=4", "--set", "learning.checkpoint_every=0 s"
+    with monkeypatch.context() as patch:
+        patch.setattr(runs, "_report", stop)
+        assert "--out runs/hfl-digits-001" in cli(*arguments).err
+    folder = Path("runs/hfl-digits-001")
+    assert os.listdir(folder) == ["checkpoint.npz"]
+    assert cli(*arguments, "--out", str(folder), "--seed", "5").status == 2
+    assert cli(*arguments, "--out", str(folder), "--no-learning").status == 2
+    assert cli(*arguments, "--out", str(folder)).status == cli(*arguments, "--out", "whole").status == 0
+    assert (folder / "rounds.csv").read_bytes() == Path("whole/rounds.csv").read_bytes()
+    assert sorted(os.listdir(folder)) == sorted(os.listdir("whole"))
+    assert not (folder / "checkpoint.npz").exists()
 
 
 def test_new_copies_a_scenario_with_its_comments_and_never_overwrites(cli):

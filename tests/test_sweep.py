@@ -80,6 +80,10 @@ def test_the_probability_of_meeting_a_bound():
     assert (swept.summary["expectations_met_mean"][0], swept.met) == (row["probability"], False)
 
 
+def test_a_mean_is_left_empty_if_one_run_has_no_value():
+    assert np.isnan(statistics.mean_of(np.array([1.0, np.nan, 3.0]))).all()
+
+
 def test_a_failed_run_is_recorded_and_the_rest_go_on(cli):
     ran = cli("sweep", "fedavg-campus", "--vary", f"{UPLINK}=0 bit/s,8 Mbit/s", "--repeats", "2", "--out", "s")
     swept = fedtempo.read("s")

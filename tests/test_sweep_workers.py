@@ -204,6 +204,38 @@ def test_a_policy_that_reads_the_loss_shares_nothing():
     assert swept.provenance["trainings"] == 2
 
 
+def test_a_shared_training_stops_at_its_target_and_no_mean_hides_a_miss():
+    changes = DIGITS | {"protocol.rounds": 12, "learning.stop_at_target": True, "learning.target_accuracy": 0.3}
+    vary = {"learning.target_accuracy": [0.3, 1.0], "devices.phones.uplink": ["1 Mbit/s", "2 Mbit/s"]}
+    swept = compare_with_separate_runs(PLAIN, changes, vary)
+    assert (swept.provenance["trainings"], (swept.runs["rounds"] < 12).tolist()) == (2, [True, True, False, False])
+    assert swept.summary["target_reached_mean"].tolist() == [1, 1, 0, 0]
+    assert swept.summary["time_to_target_s_mean"].isna().tolist() == [False, False, True, True]
+
+
+def test_a_shared_training_goes_on_until_the_batteries_are_empty():
+    changes = DIGITS | {"devices.phones.power.transmit": "1 W", "devices.phones.battery": "6 mJ"}
+    vary = {"devices.phones.downlink": ["1 Mbit/s", "2 Mbit/s"]}
+    swept = compare_with_separate_runs(PLAIN, changes | {"protocol.stop_when_empty": True, "protocol.rounds": 9}, vary)
+    assert (swept.provenance["trainings"], swept.runs["ended_early"].all()) == (1, True)
+
+
+@pytest.mark.slow
+def test_a_model_from_a_script_reaches_workers(tmp_path):
+    script = f"""
+import fedtempo, torch
+class Net(torch.nn.Sequential):
+    def __init__(self):
+        super().__init__(torch.nn.Flatten(), torch.nn.Linear(64, 10))
+for model in (Net, Net()):
+    scenario = fedtempo.load({PLAIN}, {DIGITS} | {{"learning.model": {{"name": model}}}})
+    vary = {{"devices.*.uplink": ["1 Mbit/s", "2 Mbit/s"]}}
+    both = [fedtempo.sweep(scenario, vary, repeats=2, jobs=n) for n in (1, 2)]
+    assert both[0].runs.equals(both[1].runs) and both[1].provenance["trainings"] == 2, both[1].failed["error"].tolist()
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
 def test_seeking_trains_once(monkeypatch):
     trained, run = [], jobs.run
     monkeypatch.setattr(

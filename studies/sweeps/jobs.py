@@ -71,7 +71,8 @@ def _each(jobs: list[Job], work: Callable[[Job, Scenario], T], failed: Callable[
 
 
 def _play(job: Job, scenario: Scenario) -> Outcome:
-    result = run(scenario, learning=bool(job.point.training), trainer=Replayer(job.learned) if job.learned else None)
+    trainer = Replayer(job.learned, scenario.learning.stop_at_target) if job.learned and scenario.learning else None
+    result = run(scenario, learning=bool(job.point.training), trainer=trainer)
     learned = replace(result.learned, model=None, files={}) if result.learned and not job.learned else None
     return Outcome(result.summary, result.columns("rounds"), result.judged, learned=learned)
 

@@ -6,6 +6,7 @@ import pickle
 import sys
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -31,16 +32,20 @@ class Portable:
     def __init__(self, scenario: Scenario, learning: bool) -> None:
         data = scenario.plain()
         self._scenario: Scenario | bytes = scenario
-        self._scripts = [text for text in _references(data) if text.rpartition(":")[0].endswith(".py")]
+        references = list(_references(data))
+        self._scripts = [text for text in references if text.rpartition(":")[0].endswith(".py")]
+        self._objects = tuple(_handed_over(references))
         files, known = _files(data)
         self._inputs = {file: _content(Path(file)) for file in files}
+        trained = scenario.learning if learning else None
+        its_files = trained.fingerprint() if trained else ""
         # What has no file, as in a notebook, cannot be compared with what ran before.
-        unique = "" if known else uuid.uuid4().hex
-        self.fingerprint = digest([data | {"seed": 0}, learning, self._inputs, simulator(), unique])
+        unique = "" if known and its_files is not None else uuid.uuid4().hex
+        self.fingerprint = digest([data | {"seed": 0}, bool(trained), self._inputs, its_files, simulator(), unique])
         self.training: str | None = None
-        if learning and scenario.learning:
-            objects = b"" if _files({"learning": data["learning"]})[1] else cloudpickle.dumps(scenario.learning)
-            self.training = digest([data["learning"], self._inputs, hashlib.sha256(objects).hexdigest()])
+        if trained:
+            objects = b"" if _files({"learning": data["learning"]})[1] else cloudpickle.dumps(trained)
+            self.training = digest([data["learning"], self._inputs, its_files, hashlib.sha256(objects).hexdigest()])
         rounds = scenario.protocol.rounds if scenario.protocol else 0
         self.work = max(rounds * sum(group.count for group in scenario.devices.values()), 1)
 
@@ -53,6 +58,8 @@ class Portable:
             return self._scenario
         for reference in self._scripts:  # the sweep's own process was allowed to run these
             plugins.find(reference, Context(allow_code=True))
+        for target in self._objects:
+            plugins.handed_over(target)
         unpacked: Scenario = pickle.loads(self._scenario)
         return unpacked
 
@@ -82,6 +89,13 @@ def _references(data: Any) -> Iterator[str]:
         loaded = (module for name, module in list(sys.modules.items()) if name.startswith("fedtempo_plugin_"))
         if place in sys.modules or (place.endswith(".py") and any(module.__file__ == place for module in loaded)):
             yield text
+
+
+def _handed_over(references: list[str]) -> Iterator[Any]:
+    """Yield the classes and functions that a program passed itself, which a worker may have no way to import."""
+    for reference in references:
+        with suppress(ValueError):
+            yield plugins.find(reference, Context()).target
 
 
 def _files(data: dict[str, Any]) -> tuple[list[str], bool]:

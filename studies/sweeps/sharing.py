@@ -54,16 +54,17 @@ class Listener(_Untrained):
 
 
 class Replayer(_Untrained):
-    """Stops in the round where the training stopped."""
+    """With `stop_at_target`, it stops in the round where the training did."""
 
-    def __init__(self, learned: Learned) -> None:
-        self._learned, self._rounds_left = learned, len(learned.scores["accuracy"])
+    def __init__(self, learned: Learned, stop_at_target: bool) -> None:
+        self._learned, self._round = learned, 0
+        self._last_round = learned.target_round if stop_at_target else None
 
     def follow(self, record: Record) -> None:
-        self._rounds_left -= isinstance(record, Publish)
+        self._round += isinstance(record, Publish)
 
     def wants_to_stop(self) -> bool:
-        return self._rounds_left <= 0
+        return self._round == self._last_round
 
     def finish(self) -> Learned:
         return self._learned
