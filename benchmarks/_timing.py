@@ -1,6 +1,7 @@
 """Measuring, shared by the benchmarks."""
 
 import os
+import signal
 import statistics
 import subprocess
 import sys
@@ -43,3 +44,20 @@ def command(*arguments, repeats=5, env=None):
             if status:
                 raise RuntimeError(f"fedtempo {' '.join(arguments)} failed")
     return statistics.median(times_s), usage.ru_maxrss / 1024
+
+
+def interrupt_s(*arguments, after_s):
+    """Return how long a command takes to exit after Ctrl-C."""
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(sys.executable).with_name("fedtempo")
+        process = subprocess.Popen(
+            [program, *arguments],
+            cwd=folder,
+            stderr=subprocess.DEVNULL,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell ignores it
+        )
+        time.sleep(after_s)
+        process.send_signal(signal.SIGINT)
+        start_s = time.perf_counter()
+        process.wait()
+        return time.perf_counter() - start_s

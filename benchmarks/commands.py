@@ -2,7 +2,7 @@
 
 import tempfile
 
-from _timing import command
+from _timing import command, interrupt_s
 
 EVERYONE = ["--set", "protocol.select=null", "--set", "protocol.rounds=10", "--set", "traffic=null"]
 
@@ -31,3 +31,5 @@ for title, arguments, repeats in CASES:
 with tempfile.TemporaryDirectory() as empty:
     first = command("run", "hfl-incentives", repeats=1, env={"NUMBA_CACHE_DIR": empty})
     print("{:30}{:8.2f} s{:8.0f} MB".format("first run, with compiling", *first))
+waits_s = [interrupt_s(*campus(1_000_000, "totals"), after_s=1 + 0.37 * k) for k in range(10)]
+print(f"{'Ctrl-C, 1,000,000 devices':30}{max(waits_s):8.2f} s at most")

@@ -12,6 +12,7 @@ from ..core.units import Kind, approximately
 from .fleet import device_name
 from .kernel.assembler import Program
 from .ledger import Aggregation, Ledger, Round
+from .limits import check_steps
 from .places import Places
 from .presence import Presence
 from .program import Cohort, Deadline, State, Step, Steps
@@ -61,7 +62,9 @@ class Federation:
 
     def turn(self, steps: Steps, samples: Ints | None = None) -> Turn:
         """Return the devices' work in one round, for `begin_round` and `run`."""
-        return Turn(self._engine, self.fleet, self.transport, steps, self.samples if samples is None else samples)
+        turn = Turn(self._engine, self.fleet, self.transport, steps, self.samples if samples is None else samples)
+        check_steps(self.system, turn, self._engine.record)
+        return turn
 
     def local_training(self, samples: Ints) -> Step:
         """Return a device's epochs as one step. Nothing can come between its mini-batches, so the log parts them."""

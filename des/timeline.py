@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from ..core.schedule import Trainer
 from ..games.base import Decision
 from .disruptions import fail_links, move_devices
 from .federation import Exhausted, Federation
+from .kernel.log import StepLog
 from .ledger import Ledger
 from .program import State
 from .simulation import Process
@@ -38,7 +38,7 @@ class Timeline:
     traffic_ends_s: Floats
     step_kinds: list[str]
     resource_names: list[str]
-    steps: list[np.ndarray[Any, Any]] | None
+    steps: StepLog | None
 
 
 def play(

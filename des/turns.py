@@ -33,12 +33,16 @@ class Turn:
         self.program: Program = engine.program(steps)
         self.holders = np.flatnonzero(samples)
 
+    def unrolled(self) -> Iterator[tuple[Step, Floats]]:
+        """Yield each step, with how often each device comes to it."""
+        return _unrolled(self._steps, np.ones(self._fleet.count))
+
     @cached_property
     def estimate(self) -> Estimate:
         """Traces count at their mean rate, and paths are as they were when this was first asked."""
         fleet, routes = self._fleet, self._engine.arrays["routes"]
         estimate = Estimate(*np.zeros((4, fleet.count)))
-        for step, times in _unrolled(self._steps, np.ones(fleet.count)):
+        for step, times in self.unrolled():
             lanes = step.way.lanes.entries
             route, times = routes[lanes["route"]], times * (lanes["route"] != NONE)
             rate = np.minimum(

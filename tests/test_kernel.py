@@ -163,15 +163,17 @@ def test_a_process_for_each_device_gives_the_same_timeline():
             sim.run(sim.all_of([sim.process(device(i)) for i in everyone]))
         else:
             sim.run(sim.submit(sim.engine.program(steps), everyone))
-        return np.sort(np.concatenate(sim.engine.log()), order=["actor", "start_s"])["end_s"]
+        return np.sort(np.concatenate([*sim.engine.log()]), order=["actor", "start_s"])["end_s"]
 
     np.testing.assert_allclose(timeline(stepwise=True), timeline(stepwise=False), rtol=1e-13)
 
 
-def test_a_log_longer_than_its_buffer_is_whole():
+@pytest.mark.parametrize("memory_bytes", [2**30, 5_000_000])
+def test_a_long_log_is_whole_in_memory_and_on_disk(memory_bytes, monkeypatch):
+    monkeypatch.setattr("fedtempo.des.kernel.log.MOST_IN_MEMORY_BYTES", memory_bytes)
     sim, everyone, _, way = one_link(3.0, 3)
     sim.run(sim.submit(sim.engine.program([Repeat(100_000, [Step("a", State.TRANSMIT, way, 1.0)])]), everyone))
-    log = np.concatenate(sim.engine.log())
+    log = np.concatenate([*sim.engine.log()])
     np.testing.assert_array_equal(log["end_s"], np.repeat(np.arange(1, 100_001), 3))
 
 

@@ -92,7 +92,7 @@ def play(actors, capacities, changes, popular):
     everyone, actors_index = engine.add_actors(len(actors)), {id(actor): i for i, actor in enumerate(actors)}
     processes = [sim.process(act(actor)) for actor in actors] + [sim.process(change(*each)) for each in changes]
     sim.run(sim.all_of(processes))
-    return np.concatenate(engine.log()), left
+    return np.concatenate([*engine.log()]), left
 
 
 def check(seed):

@@ -12,8 +12,9 @@ from ...core.arrays import Floats, Ints
 from ..program import Outcome, State, Steps
 from . import loop
 from .assembler import Program
+from .log import StepLog
 from .pools import Array, Arrays, Block, Way, Windows
-from .state import DELAYED, GLOBAL_SLOTS, HEAPS_PER_ROUTE, LOG_ROW, NONE, ROUTE_SLOTS, TURN
+from .state import DELAYED, GLOBAL_SLOTS, HEAPS_PER_ROUTE, NONE, ROUTE_SLOTS, TURN
 
 PRIVATE = 0  # the route of work that shares nothing
 _LOG_CHUNK_ROWS = 1 << 15
@@ -31,7 +32,7 @@ class Engine:
         self._clock = self.arrays["clock"][0]
         self._clock["wanted_period"] = NONE
         self._supplies: list[Callable[[int], None]] = []
-        self._log_chunks: list[Array] = []
+        self._log = StepLog()
         self._turns: list[Array] = []
         self._turn_kinds: set[int] = set()
         self._traces: list[Block] = []
@@ -233,10 +234,9 @@ class Engine:
         turns, self._turns = np.concatenate([np.empty(0, np.int64), *self._turns]), []
         return turns
 
-    def log(self) -> list[Array]:
-        """Return the step log in chunks, in the order in which steps ended."""
+    def log(self) -> StepLog:
         self._drain()
-        return self._log_chunks or [np.empty(0, LOG_ROW)]
+        return self._log
 
     def _drain(self) -> None:
         rows = self.arrays["log"][: self._clock["logged"]]
@@ -244,7 +244,7 @@ class Engine:
         if len(rows) and self._turn_kinds:
             self._turns.append(rows["actor"][np.isin(rows["kind"], list(self._turn_kinds)) & rows["finished"]])
         if len(rows) and self.record:
-            self._log_chunks.append(rows.copy())
+            self._log.append(rows)
 
 
 def _checked(capacity: Any) -> float:

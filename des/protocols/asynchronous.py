@@ -86,6 +86,9 @@ class Asynchronous(Protocol):
     def play(self, federation: "Federation", decision: Decision | None) -> "Process[None]":
         return _Server(self, federation).play()
 
+    def most_turns(self, devices: int) -> int:
+        return self.rounds * self.buffer + devices
+
 
 class _Update(NamedTuple):
     device: Ints

@@ -49,6 +49,10 @@ class Protocol(Params):
         """Return where the devices start."""
         return system.places()
 
+    def most_turns(self, devices: int) -> int:
+        """Return about how many turns a run with this many devices has."""
+        return self.rounds * (min(self.select.count, devices) if self.select else devices)
+
     def assigned_stations(self, setup: "Setup") -> Sequence[str]:
         """Return the base stations among which a game divides the devices, if one does."""
         return ()

@@ -70,6 +70,9 @@ class Hierarchical(Synchronous):
         streams = system.topology.streams[system.topology.indices(self.edges)].named("edge_rounds")
         return (self.edge_rounds.draw(streams) if self.edge_rounds else np.zeros(len(streams))).astype(np.int64)
 
+    def most_turns(self, devices: int) -> int:
+        return super().most_turns(devices) * int(max(self.edge_rounds.items) if self.edge_rounds else 1)
+
     def assigned_stations(self, setup: "Setup") -> Sequence[str]:
         return self.edges if setup.game and setup.game.protocol == self.kind else ()
 
