@@ -20,7 +20,7 @@ _MOST_SAVING = 0.05
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     with path.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
+        np.savez(file, **arrays)
         file.flush()
         os.fsync(file.fileno())
 

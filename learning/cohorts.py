@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..core.schedule import Train
 from .feeds import Feeds, Turn
-from .host import Host, seeded
+from .host import Host, random_state, seeded
 from .loop import Loop
 from .lossy import Lossy
 from .merging import Merge
@@ -59,13 +59,13 @@ class Cohorts:
         self._random = True
 
     def inspect(self, probe: Tensor) -> None:
-        """Find out whether the model can be stacked, and whether it draws from torch's shared generator."""
+        """Find out whether the model can be stacked, and whether it draws from a shared generator."""
         if not self._host.mixed:
             self.stacker = Stacker.of(self._network, self._learning.optimizer, probe)
-        before = torch.get_rng_state()
+        before = random_state()
         with blaming(KEY, "running it in training mode"):
             self._loops[0].network.module(probe.clone())
-        self._random = self._host.cuda or not torch.equal(before, torch.get_rng_state())
+        self._random = self._host.cuda or random_state() != before
 
     def train(self, orders: Sequence[Order]) -> list[Outcome]:
         """No order may start from another's result, and no device may be in two."""

@@ -67,7 +67,7 @@ class DataSet(Params):
 
     def samples(self) -> tuple[Samples, Samples]:
         """Like `load`, but runs in a row on unchanged files read them once."""
-        key = type(self), self, self.stamps() or id(self)
+        key = self.stamps() or id(self), self
         for known, parts in _last_read:
             if known == key:
                 return parts

@@ -1,10 +1,12 @@
 """Where training runs, and on how many threads. The caller's torch settings are put back afterwards."""
 
+import random
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
+import numpy as np
 import torch
 
 from ..core.errors import refusal
@@ -19,12 +21,25 @@ CPU = torch.device("cpu")
 
 @contextmanager
 def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
-    """Seed the generators that modules draw from, for a while."""
-    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+    """Seed the shared generators that users' modules and Datasets draw from, for a while."""
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []), ExitStack() as undo:
+        undo.callback(random.setstate, random.getstate())
+        undo.callback(np.random.set_state, np.random.get_state())
+        random.seed(seed)
+        np.random.seed(seed % 2**32)
         torch.default_generator.manual_seed(seed)
         if device.type == "cuda":
             torch.cuda.manual_seed(seed)
         yield
+
+
+def random_state() -> object:
+    """Return a value that changes with any draw from those generators on the CPU."""
+    return (
+        random.getstate(),
+        [np.asarray(part).tolist() for part in np.random.get_state()],
+        torch.get_rng_state().tolist(),
+    )
 
 
 class Host:

@@ -134,28 +134,39 @@ class Images:
 
     def __init__(self, layers: Sequence[nn.Module], stacked: Callable[[Tensor | None], Tensor | None]) -> None:
         self._layers, self._stacked = layers, stacked
+        narrow = any(isinstance(layer, nn.Conv2d) and layer.out_channels < 16 for layer in layers)
+        self._thin = narrow and not any(isinstance(layer, nn.BatchNorm2d) for layer in layers)
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        devices, samples, _, height, width = inputs.shape
-        images = inputs.permute(1, 3, 4, 0, 2).reshape(samples, height, width, -1).contiguous().permute(0, 3, 1, 2)
+        # A few channels leave a CPU's vector lanes empty, so a lone device fills them with quarters of its batch.
+        if self._thin and inputs.is_cpu and len(inputs) == 1 and inputs.shape[1] % 4 == 0:
+            return self._side_by_side(inputs[0].unflatten(0, (4, -1))).flatten(0, 1)[None]
+        return self._side_by_side(inputs)
+
+    def _side_by_side(self, inputs: Tensor) -> Tensor:
+        devices, samples, channels, height, width = inputs.shape
+        images = inputs.new_empty(samples, height, width, devices, channels).copy_(inputs.permute(1, 3, 4, 0, 2))
+        images = images.view(samples, height, width, -1).permute(0, 3, 1, 2)
         for layer in self._layers:
             if isinstance(layer, nn.Conv2d):
-                weight, bias = self._merged(layer.weight, layer.bias)
+                weight, bias = self._merged(devices, layer.weight, layer.bias)
                 assert weight is not None
                 geometry: Any = layer.stride, layer.padding, layer.dilation, devices * layer.groups
                 images = functional.conv2d(images, weight, bias, *geometry)
             elif isinstance(layer, nn.BatchNorm2d):
-                images = self._normalised(layer, images)
+                images = self._normalised(layer, images, devices)
             else:
                 images = layer(images)
         return images.reshape(samples, devices, -1).transpose(0, 1)
 
-    def _merged(self, *tensors: Tensor | None) -> list[Tensor | None]:
-        return [None if tensor is None else tensor.flatten(0, 1) for tensor in map(self._stacked, tensors)]
+    def _merged(self, devices: int, *tensors: Tensor | None) -> list[Tensor | None]:
+        return [
+            None if t is None else t.expand(devices, *t.shape[1:]).flatten(0, 1) for t in map(self._stacked, tensors)
+        ]
 
-    def _normalised(self, layer: nn.BatchNorm2d, images: Tensor) -> Tensor:
+    def _normalised(self, layer: nn.BatchNorm2d, images: Tensor, devices: int) -> Tensor:
         counter, learns = self._stacked(layer.num_batches_tracked), images.numel() > images.shape[1]
         assert counter is not None and layer.momentum is not None
         counter += learns
-        state = self._merged(layer.running_mean, layer.running_var, layer.weight, layer.bias)
+        state = self._merged(devices, layer.running_mean, layer.running_var, layer.weight, layer.bias)
         return functional.batch_norm(images, state[0], state[1], state[2], state[3], learns, layer.momentum, layer.eps)

@@ -59,7 +59,7 @@ class Sgd(Optimizer):
         import torch
 
         decay = self.weight_decay
-        return torch.optim.SGD(parameters, self.lr, self.momentum, 0, decay, self.nesterov, fused=True)
+        return torch.optim.SGD(parameters, self.lr, self.momentum, 0, decay, self.nesterov)
 
     @property
     def plain_rate(self) -> float | None:

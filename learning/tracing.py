@@ -8,6 +8,9 @@ from typing import Any
 import torch
 from torch import fx, nn
 from torch.nn import functional
+from torch.nn.parameter import is_lazy
+
+from .host import random_state, seeded
 
 
 class _Tracer(fx.Tracer):
@@ -22,13 +25,29 @@ class _Tracer(fx.Tracer):
 def _trace(
     module: nn.Module, is_leaf: Callable[[nn.Module], bool], training: bool = True
 ) -> tuple[nn.Module, list[fx.Node]]:
-    """Return the graph in one mode, and the module that it refers to. Control flow that needs data gives no nodes."""
+    """Return the graph in one mode, and the module that it refers to.
+
+    There are no nodes if the graph would miss something: a branch on the data, a draw, or a change to the module.
+    """
     root = copy.copy(module.train(training))  # tracing stows constants on the root
-    try:
-        nodes = list(_Tracer(is_leaf).trace(root).nodes)
-    except Exception:
-        return root, []
-    return root, nodes if sum(node.op == "placeholder" for node in nodes) == 1 else []
+    buffers = [(buffer.data, buffer.clone()) for buffer in root.buffers() if not (buffer.is_meta or is_lazy(buffer))]
+    namespaces = [names for inner in root.modules() for names in (vars(inner), vars(inner)["_buffers"])]
+    attributes = [dict(names) for names in namespaces]
+    with seeded(0):
+        draws = random_state()
+        try:
+            nodes = list(_Tracer(is_leaf).trace(root).nodes)
+        except Exception:
+            nodes = []
+        pure = random_state() == draws and all(torch.equal(*pair) for pair in buffers)
+    for names, before in zip(namespaces, attributes, strict=True):
+        stowed = {name: value for name, value in names.items() if name.startswith("_tensor_constant")}
+        pure &= all(name in stowed or before.get(name) is value for name, value in names.items())
+        names.clear()
+        names.update(before | stowed)
+    for buffer, value in buffers:
+        buffer.copy_(value)
+    return root, nodes if pure and sum(node.op == "placeholder" for node in nodes) == 1 else []
 
 
 def _is_sequence(module: nn.Module) -> bool:

@@ -118,7 +118,8 @@ class TorchTrainer:
         provenance: dict[str, Any] = {"trained_on": self.host.device.type}
         if self.moments:
             provenance |= {"input_mean": self.moments[0].tolist(), "input_deviation": self.moments[1].tolist()}
-        files = {"model.npz": partial(write_arrays, arrays={k: v.numpy() for k, v in model.state_dict().items()})}
+        arrays = {name: value.numpy() for name, value in model.state_dict().items() if isinstance(value, Tensor)}
+        files = {"model.npz": partial(write_arrays, arrays=arrays)}
         return Learned(scores, self._learning.target_accuracy, self._target_round, model, files, provenance)
 
     def final_model(self) -> nn.Module:

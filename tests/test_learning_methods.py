@@ -19,6 +19,7 @@ from fedtempo.core.batching import Batching
 from fedtempo.core.schedule import Publish, Split, Train, Version
 from fedtempo.learning.aggregators import Aggregator, WeightedMean
 from fedtempo.learning.compression import Quantize, TopK
+from fedtempo.learning.feeds import Feeds
 from fedtempo.learning.lossy import Lossy
 from fedtempo.learning.merging import Merge, blend
 from fedtempo.learning.trainer import TorchTrainer
@@ -153,8 +154,6 @@ def test_batch_norm_buffers_stay_valid(changes):
 @pytest.mark.parametrize("model", [with_batch_norm, {"name": "cnn12", "width": 0.02}])
 @pytest.mark.parametrize("protocol", [{}, split("sflv2"), split("sl")])
 def test_the_samples_on_the_clock_are_the_samples_trained(model, protocol, monkeypatch):
-    from fedtempo.learning.feeds import Feeds
-
     fed, feed = [], Feeds.feed
     monkeypatch.setattr(Feeds, "feed", lambda *given: fed.append(feed(*given)) or fed[-1])
     changes = {"learning.model": model, "devices.phones.samples": [5, 33, 1, 0], "workload": {"batch": 32}}

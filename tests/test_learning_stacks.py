@@ -1,5 +1,7 @@
 """Stacked training, the loop for other models, and a plain PyTorch loop all give the same weights."""
 
+import random
+
 import numpy as np
 import pytest
 import torch
@@ -13,6 +15,7 @@ from torch.nn import functional
 from fedtempo.des.system import System
 from fedtempo.learning import cohorts, products
 from fedtempo.learning import trainer as trainer_module
+from fedtempo.learning.optimizers import Sgd
 from fedtempo.learning.stack import Stacker
 from fedtempo.scenarios.builder import make_trainer, resolve
 
@@ -47,6 +50,21 @@ class Residual(nn.Module):
     def forward(self, x):
         x = self.first(x.flatten(1)).relu()
         return self.last(x + self.inner(x))
+
+
+class Counting(Functional):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("steps", torch.zeros(()))
+
+    def forward(self, x):
+        self.steps += self.training
+        return super().forward(x)
+
+
+class Moody(Functional):
+    def forward(self, x):
+        return super().forward(x.relu() if random.random() < 0.5 else x)
 
 
 def normalised():
@@ -116,13 +134,27 @@ def test_any_sizes_and_batching_equal_a_plain_loop(samples, workload, optimizer)
 
 @pytest.mark.parametrize(
     ("model", "stacks"),
-    [(Functional, True), (normalised, True), (Residual, False), (frozen, False), (tied, False), (hooked, False)],
+    [
+        (Functional, True),
+        (normalised, True),
+        (Residual, False),
+        (Counting, False),
+        (frozen, False),
+        (tied, False),
+        (hooked, False),
+    ],
 )
 @pytest.mark.parametrize("optimizer", OPTIMIZERS[:2])
 def test_a_users_module_is_stacked_only_where_that_is_right(model, stacks, optimizer, widths):
     changes = {"learning.model": model, "learning.optimizer": optimizer, "devices.phones.samples": [20, 20, 19, 6]}
     assert_same(weights(changes), PlainLoop(changes).after(3))
     assert (max(widths, default=0) > 1) == stacks
+
+
+def test_a_module_that_draws_in_python_is_seeded_and_not_stacked(widths):
+    before = random.getstate()
+    assert torch.equal(weights({"learning.model": Moody}), weights({"learning.model": Moody}))
+    assert not widths and random.getstate() == before
 
 
 def test_batch_norm_and_dropout_are_the_same_stacked_and_looped(monkeypatch, widths):
@@ -133,8 +165,6 @@ def test_batch_norm_and_dropout_are_the_same_stacked_and_looped(monkeypatch, wid
 
 
 def test_a_users_optimiser_that_mixes_numbers_is_not_stacked():
-    from fedtempo.learning.optimizers import Sgd
-
     class Adafactor(Sgd):
         def build(self, parameters):
             return torch.optim.Adafactor(parameters, self.lr)
