@@ -19,20 +19,21 @@ File = Annotated[Path | None, typer.Option(metavar="FILE", help="Default: in the
 
 def explain(
     run: Folder,
-    rounds: Annotated[int, typer.Option(metavar="N", min=1, help="List the N longest rounds.")] = 30,
+    round_: Annotated[int | None, typer.Option("--round", metavar="N", help="Follow this round step by step.")] = None,
+    longest: Annotated[int, typer.Option(metavar="N", min=1, help="List the N longest rounds.")] = 30,
     json: Json = False,
 ) -> None:
     """Say what held a run up, and where its time and energy went."""
-    from ..reports.terminal_studies import explanation
+    from ..reports.terminal_studies import explanation, one_round
     from ..studies.result import as_json
     from ..studies.saved import opened_run
     from .console import show
 
     with opened_run(run) as results:
         if json:
-            sys.stdout.write(as_json(results.explanation.plain()))
+            sys.stdout.write(as_json(results.explanation.plain(round_)))
         else:
-            show(explanation(results, rounds))
+            show(explanation(results, longest) if round_ is None else one_round(results, round_))
 
 
 def report(run: Folder, out: File = None, metric: Metrics = None, overwrite: Overwrite = False) -> None:
@@ -50,12 +51,15 @@ def plot(
     y: Annotated[str, typer.Option("--y", metavar="COLUMN", help="A column of the same table.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .svg, .pdf, .png or .html.")],
     table: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the first that has both columns.")] = None,
+    x_title: Annotated[str | None, typer.Option(metavar="TEXT", help="The axis's name; its unit is added.")] = None,
+    y_title: Annotated[str | None, typer.Option(metavar="TEXT", help="Likewise.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Draw one column against another, with a curve for each case."""
     from ..reports import curves, figures
 
-    print(f"The figure is {figures.save(curves.plot(run, x, y, table=table), out, overwrite=overwrite)}")
+    chart = curves.plot(run, x, y, table=table, x_title=x_title, y_title=y_title)
+    print(f"The figure is {figures.save(chart, out, overwrite=overwrite)}")
 
 
 def trace(

@@ -33,7 +33,15 @@ class Columns(NamedTuple):
         return self._replace(values=self.values.iloc[at], low=self.low.iloc[at], high=self.high.iloc[at])
 
 
-def plot(results: ResultsLike, x: str, y: str, *, table: str | None = None) -> Any:
+def plot(
+    results: ResultsLike,
+    x: str,
+    y: str,
+    *,
+    table: str | None = None,
+    x_title: str | None = None,
+    y_title: str | None = None,
+) -> Any:
     """Return an Altair chart of two columns, from the first table that has both, or from `table`.
 
     A run has `rounds`, `devices`, `aggregations`, `links`, `servers` and `traffic`. A sweep has `runs`, drawn as each
@@ -47,7 +55,7 @@ def plot(results: ResultsLike, x: str, y: str, *, table: str | None = None) -> A
         for name in [table] if table else names:
             columns = columns_of(source, name)
             if x in columns.values and y in columns.values and len(columns.values):
-                return themed(draw(columns, x, y))
+                return themed(draw(columns, x, y, titles=(x_title, y_title)))
             known |= dict.fromkeys(columns.values.columns if len(columns.values) else ())
     for name in (x, y):
         if name not in known:
@@ -88,18 +96,18 @@ def _mean_rounds(sweep: Sweep) -> Columns:
     return Columns(means.reset_index(), low, high, keys, True)
 
 
-def axis_values(columns: Columns, name: str) -> tuple[Any, Unit] | None:
+def axis_values(columns: Columns, name: str, heading: str | None = None) -> tuple[Any, Unit] | None:
     """Return a column as numbers in its axis's unit; None if it holds names."""
     values = columns.values[name]
     if name in columns.keys:
         found = key_numbers(values)
         if found is None:
             return None
-        unit = unit_for("", *found, name=name)
+        unit = unit_for("", *found, name=heading or name)
         return found[0] * unit.factor, unit
     if values.dtype.kind not in "iufb":
         return None
-    unit = unit_for(name, values)
+    unit = unit_for(name, values, name=heading)
     return values.to_numpy(float) * unit.factor, unit
 
 
@@ -127,8 +135,10 @@ def colours(names: list[str], legend: str) -> alt.Color:
     return alt.Color("case:N", scale=scale, legend=shown)
 
 
-def draw(columns: Columns, x: str, y: str, most: int = _MOST_MARKS) -> Any:
-    up, across = axis_values(columns, y), axis_values(columns, x)
+def draw(
+    columns: Columns, x: str, y: str, most: int = _MOST_MARKS, titles: tuple[str | None, ...] = (None, None)
+) -> Any:
+    across, up = axis_values(columns, x, titles[0]), axis_values(columns, y, titles[1])
     if up is None:
         raise FedtempoError(f"{quoted(y)} holds names; put it on the x axis")
     curve_names, legend = cases(columns, x)

@@ -55,6 +55,8 @@ def slowest_rounds(run: Recorded, most: int) -> tuple[str, Sheet] | None:
         return None
     heading = "What held up each round" if len(rounds) <= most else f"What held up the {most} longest rounds"
     rounds = rounds.loc[(-rounds["round_s"].astype("float32")).sort_values(kind="stable").index[:most]].sort_index()
+    if "closed_by" in rounds:  # the run's path passes these rounds by
+        return heading, sheet(rounds[["round", "round_s", "closed_by"]], most)
     unused = [name for name in ("waiting_s", "on_clock") if not rounds[name].any()]
     names = {"cause": "largest_cause", "cause_s": "its_time_s", "on_clock": "ended_by_clock"}
     return heading, sheet(rounds.drop(columns=unused).rename(columns=names), most)

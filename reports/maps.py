@@ -54,7 +54,9 @@ def _ground(run: Recorded, placed: pd.DataFrame) -> tuple[Any, str]:
     layers.append(dots.encode(x, y, colour, tooltip=["device:N", "node:N"]))
     layers.append(stations.mark_point(shape="triangle-up", size=size, stroke=INK, strokeWidth=1).encode(colour))
     if len(nodes) <= _MOST_LABELS:
-        layers.append(stations.mark_text(dy=-16, color=INK, fontWeight="bold", limit=120).encode(text="node:N"))
+        for halo in (4, 0):  # so that a name can be read over the dots
+            style: dict[str, Any] = {"dy": -16, "color": INK, "fontWeight": "bold", "limit": 120}
+            layers.append(stations.mark_text(stroke="white", strokeWidth=halo, **style).encode(text="node:N"))
     joined = "its coalition's edge" if "edge_of" in (run.decisions or {}) else "its node"
     note = f"Dots are devices, each in the colour of {joined} (a triangle), at the start."
     note += f" It shows {len(devices):,} of {len(run.devices):,} devices." * (len(devices) < len(run.devices))

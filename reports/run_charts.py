@@ -33,6 +33,7 @@ def _parts(run: Recorded) -> tuple[dict[str, str], alt.Scale]:
 
 
 def _labelled_bars(data: pd.DataFrame, x: alt.X, colour: Any) -> Any:
+    x = x.scale(domainMax=1.18 * data["value"].max(), nice=False)  # room for the longest bar's label
     base = alt.Chart(data).encode(x, alt.Y("name:N", sort=None, title=None))
     bars = base.mark_bar().encode(color=colour)
     return (bars + base.mark_text(align="left", dx=4, color="#1c2430").encode(text="label:N")).properties(
@@ -135,7 +136,10 @@ def convergence(run: Recorded) -> tuple[Any, str] | None:
     history = pd.DataFrame((run.decisions or {}).get("history", []))
     if "proposal" in history:
         x, y, about = "proposal", "total_utility", "The devices' total utility, as switches between edges are accepted."
-        history.loc[len(history), [x, y]] = [run.summary.get("proposals", history[x].iloc[-1]), history[y].iloc[-1]]
+        history.loc[len(history), [x, y]] = [
+            max(run.summary.get("proposals", 0), history[x].max()),
+            history[y].iloc[-1],
+        ]
     elif "owner_utility" in history:
         x, y, about = "cut", "owner_utility", "The owner's utility at each cut, under the best reward for that cut."
     else:

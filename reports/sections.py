@@ -116,7 +116,7 @@ def of_sweep(sweep: Sweep, metrics: Sequence[str]) -> Iterator[Section]:
         note = f"From the baseline ({base}), seed by seed, with 95% intervals.{limit}"
         yield Section("Paired differences", note, [sweep_charts.differences(sweep, metrics[0])])
     if metrics and (chart := sweep_charts.frontier(sweep)):
-        yield Section("Time and energy", "The dashed frontier joins the points that no other beats in both.", [chart])
+        yield Section("Time and energy", "Rings mark the frontier: the points that no other beats in both.", [chart])
     for metric in metrics if repeated and not several else ():
         yield Section(title(metric).capitalize(), "Over the seeds.", [sweep_charts.histogram(sweep, metric)])
     yield from _accuracy(sweep)

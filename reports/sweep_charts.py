@@ -81,11 +81,12 @@ def frontier(sweep: Sweep) -> Any | None:
     labelled = _uncrowded(data)
     return alt.layer(
         dots.properties(data=best).mark_line(color=MUTED, strokeDash=[4, 3], strokeWidth=1.5),
+        dots.properties(data=best).mark_point(size=230, filled=False, color=MUTED, strokeWidth=1),
         *(bars if data["x_low"].notna().any() else ()),
         coloured.mark_point(size=70).encode(tooltip=["name:N", "x:Q", "y:Q"]),
         *(
             dots.properties(data=labelled[labelled["left"] == left])
-            .mark_text(align="right" if left else "left", dx=-7 if left else 7, dy=-8, color=MUTED, limit=150)
+            .mark_text(align="right" if left else "left", dx=-9 if left else 9, dy=-10, color=MUTED, limit=150)
             .encode(text="name:N")
             for left in labelled["left"].unique()
         ),

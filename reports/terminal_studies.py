@@ -33,6 +33,25 @@ def explanation(run: Recorded, rounds: int) -> RenderableType:
     return Group(*parts)
 
 
+def one_round(run: Recorded, number: int) -> RenderableType:
+    path, rounds, pieces = run.explanation.of_round(number), run.explanation.rounds, run.explanation.pieces
+    assert rounds is not None
+    assert pieces is not None
+    row, median_s = rounds.iloc[number - 1], rounds["round_s"].median()
+    about = f"{amount('round_s', row['round_s'])}, against a median of {amount('round_s', median_s)}"
+    # Beside the mean round's, the division shows what was different in this one.
+    mean_s = pieces.groupby("part")["seconds"].sum() / len(rounds)
+    parts_s = pieces[pieces["round"] == number].groupby("part")["seconds"].sum().sort_values(ascending=False)
+    division = parts_s.to_frame("time_s").assign(mean_round_s=mean_s).reset_index()
+    unused = [
+        name for name in ("latency_s", "shared_s", "shared_resource") if not path[name].dropna().astype(bool).any()
+    ]
+    path = path.drop(columns=[*unused, *["finished"] * bool(path["finished"].all())])
+    paced = [line("A clock ended this round, so faster steps would not shorten it.")] * bool(row["on_clock"])
+    tables = table(sheet(division, MOST_ROWS)), "", heading("Its critical path"), table(sheet(path, _MOST_POINTS))
+    return Group(heading(f"Round {number:,} of {run.summary['name']}", about), *paced, *tables)
+
+
 def sweep_summary(sweep: Sweep, asked: Sequence[str] = ()) -> RenderableType:
     metrics = comparison.leading_metrics(sweep, asked)
     parts = [heading(sweep.name, comparison.about(sweep)), *map(line, comparison.answer(sweep, metrics)), ""]

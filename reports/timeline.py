@@ -16,7 +16,7 @@ from .wording import amount
 _MOST_DEVICES, _MOST_OTHERS, _MOST_BARS, _BARS_IN_VIEW, _ROUNDS_IN_VIEW, _BINS = 24, 6, 5000, 60, 3, 240
 _PATH = "Critical path"
 _COLOURS = {state: STATE_COLOURS[state] for state in BUSY}
-_COLOURS |= {"at a server": COLOURS[3], "waiting": GREY, "cut short": INK}
+_COLOURS |= {"relay or server": COLOURS[3], "waiting": GREY, "cut short": INK}
 
 
 def _lanes(run: Recorded, steps: pd.DataFrame, path: pd.DataFrame) -> list[str]:
@@ -43,7 +43,9 @@ def step_bars(run: Recorded) -> tuple[Any, str]:
     bars = pd.concat([path.assign(lane=_PATH), steps.assign(lane=steps["actor"])]).query(
         f"start_s <= {float(until_s)!r}"
     )
-    state = bars["state"].astype(object).replace("idle", "at a server").where(bars["kind"] != "queue").fillna("waiting")
+    state = (
+        bars["state"].astype(object).replace("idle", "relay or server").where(bars["kind"] != "queue").fillna("waiting")
+    )
     data = pd.DataFrame({"lane": bars["lane"], "who": bars["actor"], "step": bars["kind"]}).astype(object).fillna("-")
     data = data.assign(state=state.where(bars["finished"], "cut short"), round=bars["round"])
     data = data.assign(start=bars["start_s"].round(9), end=bars["end_s"].round(9))

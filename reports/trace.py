@@ -34,7 +34,7 @@ def trace(
     with opened_run(results) as run:
         if run.log() is None:
             raise FedtempoError("This run has no step log to trace; run it with `record: events`")
-        count = sum(map(len, _chosen(run, rounds, devices)))
+        count = sum(map(len, _chosen(run, rounds, devices, ["round", *["actor"] * (devices is not None)])))
         if count > MOST_EVENTS or not count:
             limit = f"a trace may hold 1 to {MOST_EVENTS:,}; choose with --rounds FIRST..LAST or --devices N"
             raise FedtempoError(f"That is {count:,} steps, and {limit}")
@@ -42,19 +42,24 @@ def trace(
             tracks = _Tracks(run)
             about = {"name": run.summary["name"], "format": run.summary["format"]}
             file.write(f'{{"displayTimeUnit":"ms","otherData":{json.dumps(about)},"traceEvents":[\n'.encode())
-            for part in _chosen(run, rounds, devices):
+            for part in _chosen(run, rounds, devices, None):
                 for batch in part.to_batches(_ROWS_PER_WRITE):
                     file.write("".join(_events(batch.to_pandas(), tracks)).encode())
             file.write(",\n".join(map(json.dumps, tracks.names())).encode() + b"\n]}\n")
     return Path(path)
 
 
-def _chosen(run: Recorded, rounds: tuple[int, int] | None, devices: int | None) -> Iterator[pa.Table]:
-    names = run.devices["device"]
-    hidden = names[run.devices.groupby("group").cumcount() >= devices] if devices is not None else names[:0]
-    for part in run.log() or ():
-        part = part.filter((pc.field("round") >= rounds[0]) & (pc.field("round") <= rounds[1])) if rounds else part
-        yield part.filter(pc.invert(pc.is_in(part["actor"], pa.array(hidden.tolist(), pa.string()))))
+def _chosen(
+    run: Recorded, rounds: tuple[int, int] | None, devices: int | None, columns: list[str] | None
+) -> Iterator[pa.Table]:
+    places = run.devices.groupby("group").cumcount()
+    hidden = None if devices is None else pa.array(run.devices["device"][places >= devices].tolist(), pa.string())
+    for part in run.log(columns) or ():
+        if rounds:
+            part = part.filter(
+                pc.and_(pc.greater_equal(part["round"], rounds[0]), pc.less_equal(part["round"], rounds[1]))
+            )
+        yield part if hidden is None or not len(part) else part.filter(pc.invert(pc.is_in(part["actor"], hidden)))
 
 
 class _Tracks(dict[str, str]):

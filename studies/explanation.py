@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.errors import FedtempoError
 from ..scenarios.schema import FORMAT
 from .causes import WAIT, clock, pieces
 from .critical_path import critical_path
@@ -46,9 +47,21 @@ class Explanation:
     path: pd.DataFrame | None = None
     pieces: pd.DataFrame | None = None
 
-    def plain(self) -> dict[str, Any]:
-        """Return all but the path as JSON data."""
+    def of_round(self, number: int) -> pd.DataFrame:
+        """Return one round's critical path. `shared_s` of a step's time was set by the `shared_resource`."""
+        if self.path is None or self.rounds is None:
+            raise FedtempoError("This run has no step log, so no round's path is known; run it with `record: events`")
+        if not 1 <= number <= len(self.rounds):
+            raise FedtempoError(f"There is no round {number:,}; this run has {len(self.rounds):,}")
+        path = self.path[self.path["round"] == number].rename(columns={"bottleneck": "shared_resource"})
+        path = path.assign(step=path["kind"].astype(object).fillna(WAIT), length_s=path["end_s"] - path["start_s"])
+        shown = ["start_s", "length_s", "actor", "step", "finished", "latency_s", "shared_s", "shared_resource"]
+        return path[shown].reset_index(drop=True)
+
+    def plain(self, round_: int | None = None) -> dict[str, Any]:
+        """Return all but the path as JSON data; with `round_`, that round's path too."""
         tables = {name: getattr(self, name) for name in ("time", "energy", "plan", "rounds")}
+        tables |= {} if round_ is None else {"path": self.of_round(round_)}
         found = self.bottleneck and asdict(self.bottleneck)
         listed = {name: None if table is None else records(table) for name, table in tables.items()}
         return {"format": FORMAT, "duration_s": self.duration_s, "bottleneck": found, **listed}
@@ -70,7 +83,9 @@ def explanation_of(run: Recorded) -> Explanation:
     path = critical_path(run)
     table = pieces(run, path)
     time = _division(table.groupby("part")["seconds"].sum(), duration_s)
-    return Explanation(duration_s, time, *known, _bottleneck(run, table), _rounds(run, path, table), path, table)
+    return Explanation(
+        duration_s, time, *known, _bottleneck(run, table, "closed_by" in path), _rounds(run, path, table), path, table
+    )
 
 
 def _division(seconds: "pd.Series[float]", duration_s: float) -> pd.DataFrame:
@@ -78,7 +93,8 @@ def _division(seconds: "pd.Series[float]", duration_s: float) -> pd.DataFrame:
     return pd.DataFrame({"part": seconds.index, "time_s": seconds.array, "share": (seconds / duration_s).array})
 
 
-def _bottleneck(run: Recorded, table: pd.DataFrame) -> Bottleneck | None:
+def _bottleneck(run: Recorded, table: pd.DataFrame, overlapping: bool) -> Bottleneck | None:
+    """Where rounds overlap, the path follows whichever device ended the run, so that device is not to blame."""
     if table.empty:
         return None
     free_s, paced_s = (table["seconds"] - table["paced_s"]).groupby(table["cause"]).sum(), float(table["paced_s"].sum())
@@ -87,7 +103,7 @@ def _bottleneck(run: Recorded, table: pd.DataFrame) -> Bottleneck | None:
     name, seconds = str(free_s.idxmax()), float(free_s.max())
     rows = table[table["cause"] == name]
     first = rows.iloc[0]
-    is_own = first["part"] not in (name, name.removeprefix("the "))
+    is_own = first["part"] not in (name, name.removeprefix("the ")) and not overlapping
     device = str(rows.groupby("actor", observed=True)["seconds"].sum().idxmax()) if is_own else None
     key = None if pd.isna(first["key"]) else first["key"]
     return Bottleneck(name, key, seconds, seconds / run.summary["duration_s"], device)

@@ -44,8 +44,8 @@ class Recorded(ABC):
     def table(self, name: str) -> "pd.DataFrame": ...
 
     @abstractmethod
-    def log(self) -> "Iterator[pa.Table] | None":
-        """Return the step log in parts of bounded size; None with `record: totals`."""
+    def log(self, columns: list[str] | None = None) -> "Iterator[pa.Table] | None":
+        """Return the step log in parts of bounded size, with at least these columns; None with `record: totals`."""
 
     @cached_property
     @abstractmethod
@@ -73,9 +73,9 @@ class Recorded(ABC):
     @cached_property
     def steps(self) -> "pd.DataFrame | None":
         """The step log made compact: see `steps.compact`."""
-        from .steps import compact
+        from .steps import COLUMNS, compact
 
-        parts = self.log()
+        parts = self.log(COLUMNS)
         return None if parts is None else compact(parts, self.devices["device"])
 
     @cached_property

@@ -87,7 +87,7 @@ class Result(Recorded):
 
         return pd.DataFrame(self.columns(name))
 
-    def log(self) -> "Iterator[pa.Table] | None":
+    def log(self, columns: list[str] | None = None) -> "Iterator[pa.Table] | None":
         from .events import event_parts
 
         return None if self.timeline.steps is None else event_parts(self.timeline)

@@ -28,7 +28,7 @@ from .writers import FORMULA
 Results = Recorded | Sweep
 ResultsLike = Results | str | PathLike[str]
 _TEXTS = ("device", "group", "node", "from", "to", "case", "name", "error", "expectation", "first_breach")
-_ROWS_PER_PART = 1 << 20
+_ROWS_PER_PART = 1 << 18
 
 
 class SavedRun(Recorded):
@@ -42,9 +42,9 @@ class SavedRun(Recorded):
     def table(self, name: str) -> pd.DataFrame:
         return _csv(self.folder / f"{name}.csv")
 
-    def log(self) -> Iterator[pa.Table] | None:
+    def log(self, columns: list[str] | None = None) -> Iterator[pa.Table] | None:
         path = self.folder / "events.parquet"
-        return _parts(path) if path.is_file() else None
+        return _parts(path, columns) if path.is_file() else None
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -158,8 +158,8 @@ def _csv(path: Path, keys: Collection[str] = ()) -> pd.DataFrame:
         return pd.DataFrame(columns)
 
 
-def _parts(path: Path) -> Iterator[pa.Table]:
+def _parts(path: Path, columns: list[str] | None) -> Iterator[pa.Table]:
     with _blaming(path), parquet.ParquetFile(path) as file:
         yield file.schema_arrow.empty_table()
-        for batch in file.iter_batches(_ROWS_PER_PART):
+        for batch in file.iter_batches(_ROWS_PER_PART, columns=columns):
             yield pa.Table.from_batches([batch])

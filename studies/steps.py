@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from ..core.arrays import Floats
 
-_COLUMNS = ["actor", "kind", "state", "bottleneck", "round", "start_s", "end_s", "amount", "finished"]
-_COLUMNS += ["latency_s", "shared_s"]
+COLUMNS = ["actor", "kind", "state", "bottleneck", "round", "start_s", "end_s", "amount", "finished"]
+COLUMNS += ["latency_s", "shared_s"]
 BUSY = ("compute", "transmit", "receive")
 
 
@@ -20,7 +20,7 @@ def compact(parts: Iterable[pa.Table], devices: "pd.Series[str]") -> pd.DataFram
 
     `device` is the actor's row in `devices`, or -1 for an edge or a background flow.
     """
-    table = pa.concat_tables(_joined(part.select(_COLUMNS)) for part in parts)
+    table = pa.concat_tables(_joined(part.select(COLUMNS)) for part in parts)
     steps: pd.DataFrame = table.to_pandas(strings_to_categorical=True, ignore_metadata=True)
     steps["device"] = pd.Index(devices).get_indexer(steps["actor"].cat.categories)[steps["actor"].cat.codes]
     return steps
@@ -36,7 +36,7 @@ def _joined(part: pa.Table) -> pa.Table:
     firsts = np.flatnonzero(np.append(True, ~(training[1:] & training[:-1] & same_actor & (start_s[1:] == end_s[:-1]))))
     lasts = part.take(np.append(firsts[1:], len(part)) - 1)
     whole = {"start_s": start_s[firsts], "amount": np.add.reduceat(part["amount"].to_numpy(), firsts)}
-    joined = pa.table({name: whole.get(name, lasts[name]) for name in _COLUMNS})
+    joined = pa.table({name: whole.get(name, lasts[name]) for name in COLUMNS})
     return joined.filter(pc.not_equal(joined["kind"], "aggregate"))
 
 

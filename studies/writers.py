@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
-from .events import event_parts
 from .tables import Columns
 
 if TYPE_CHECKING:
@@ -33,6 +32,8 @@ def _text_safe(values: pa.Array) -> pa.Array:
 
 
 def write_events(timeline: "Timeline", path: Path) -> None:
+    from .events import event_parts  # it needs numba, and reading results does not
+
     with ExitStack() as stack:
         writer = None
         for part in event_parts(timeline):

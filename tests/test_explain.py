@@ -234,6 +234,15 @@ def test_the_command_reads_the_same_from_a_folder(cli):
     assert "The bottleneck is the uplink of phones" in cli("explain", "r").out
 
 
+def test_one_round_step_by_step(cli):
+    run(UNLIKE).save("r")
+    path = json.loads(cli("explain", "r", "--round", "2", "--json").out)["path"]
+    expected = [(6, 1, "download"), (7, 1, "compute"), (8, 4, "upload")]
+    assert [(row["start_s"], row["length_s"], row["step"]) for row in path] == expected
+    assert "phones[1]" in cli("explain", "r", "--round", "2").out
+    assert "this run has 2" in cli("explain", "r", "--round", "3").err
+
+
 def test_without_a_log_it_says_what_it_cannot_tell(cli):
     fedtempo.run(scenario(UNLIKE, {"record": "totals"})).save("r")
     ran = cli("explain", "r")

@@ -1,5 +1,6 @@
 """What a worker does. It is sent all that it needs but the training data, and sends its results back."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -14,6 +15,8 @@ from .portable import Portable, simulator
 from .sharing import Listener, Replayer
 
 T = TypeVar("T")
+# torch's random state belongs to the process, so a Dask worker's threads take turns.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,8 @@ def _each(jobs: list[Job], work: Callable[[Job, Scenario], T], failed: Callable[
                 raise FedtempoError("the worker has another version of fedtempo; install the same one everywhere")
             if job.point.fingerprint not in loaded:
                 loaded[job.point.fingerprint] = job.point.scenario()
-            done.append(work(job, loaded[job.point.fingerprint].model_copy(update={"seed": job.seed})))
+            with _ONE_AT_A_TIME:
+                done.append(work(job, loaded[job.point.fingerprint].model_copy(update={"seed": job.seed})))
         except Exception as error:  # also a fault in a user's code: it is recorded, and the other runs go on
             done.append(failed(error))
     return done

@@ -1,0 +1,100 @@
+"""Wall time and peak memory of sweeps, searches, explanations, reports and traces, as whole commands and in Python."""
+
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from _timing import command, cpu_s
+
+import fedtempo
+
+RULES = ["sweep", "hfl-incentives", "--vary", "game.rule=altruistic,selfish,pareto,bandwidth-only", "--repeats", "800"]
+RATES = ["--vary", "devices.phones.uplink=" + ",".join(f"{rate} Mbit/s" for rate in range(1, 11))]
+DIGITS = ["fedavg-campus", "--set", "devices.phones.samples=14", "--set", "workload={batch: 7}"]
+DIGITS += ["--set", "learning={data: digits, model: {name: mlp, hidden: [200, 200]}}", "--set", "protocol.rounds=200"]
+DEADLINE = [
+    "--set",
+    "expect=[{metric: duration_s, at_most: 1000 s}]",
+    "--vary",
+    "network.links.0.rate=1 Mbit/s..1 Gbit/s",
+]
+
+
+def show(title, *arguments, repeats=1):
+    wall_s, peak_mb = command(*map(str, arguments), repeats=repeats)
+    print(f"{title:52}{wall_s:8.2f} s{peak_mb:8.0f} MB", flush=True)
+    return wall_s
+
+
+def two_workers(stack, folder):
+    from distributed import Scheduler, SpecCluster
+
+    local = {"host": "127.0.0.1", "port": 0, "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    cluster = stack.enter_context(SpecCluster(scheduler={"cls": Scheduler, "options": local}, silence_logs=40))
+    worker = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--host", "127.0.0.1"]
+    worker += ["--nthreads", "1", "--no-nanny", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    for _ in range(2):
+        stack.callback(stack.enter_context(subprocess.Popen(worker, cwd=folder, stderr=subprocess.DEVNULL)).kill)
+    cluster.wait_for_workers(2, timeout=60)
+    return cluster.scheduler_address
+
+
+def sweeps(folder):
+    show("3,200 runs of hfl-incentives, one job", *RULES, "--jobs", 1, "--out", folder / "one")
+    show("3,200 runs of hfl-incentives, two jobs", *RULES, "--jobs", 2, "--out", folder / "two")
+    with ExitStack() as stack:
+        scheduler = two_workers(stack, folder)
+        show(
+            "3,200 runs of hfl-incentives, two Dask workers", *RULES, "--scheduler", scheduler, "--out", folder / "dask"
+        )
+    print(
+        "  the same runs.csv:", len({(folder / name / "runs.csv").read_bytes() for name in ("one", "two", "dask")}) == 1
+    )
+    show("  its report", "report", folder / "two")
+    show("A sweep of two small runs", "sweep", "fedavg-campus", "--repeats", 2, repeats=3)
+    show("seek over 20 seeds", "seek", "fedavg-campus", *DEADLINE, "--repeats", 20, "--probability", 0.9)
+
+
+def training(folder):
+    one_s = show("FedAvg on digits, one run", "run", *DIGITS, repeats=3)
+    ten_s = show("FedAvg on digits, ten link rates", "sweep", *DIGITS, *RATES, repeats=3)
+    print(f"  {ten_s / one_s:.2f} times one run")
+
+
+def reading(folder):
+    for count in (100, 10_000, 100_000):
+        changes = {"devices.phones.count": count, "network.links.0.rate": f"{3 * count} Mbit/s"}
+        changes |= {"protocol.select": None, "protocol.rounds": 10, "traffic": None}
+        run = folder / str(count)
+        # In a process of its own, as a child's peak memory counts this one's.
+        command(
+            "run", "fedavg-campus", *(f"--set={k}={v or 'null'}" for k, v in changes.items()), f"--out={run}", repeats=1
+        )
+        show(f"explain, {count:,} devices and 10 rounds", "explain", run)
+        show(f"report, {count:,} devices and 10 rounds", "report", run)
+        print(f"  {(run / 'report.html').stat().st_size / 1e6:.2f} MB of HTML")
+        show(f"trace, {count:,} devices and 1 round", "trace", run, "--rounds", 1)
+    for suffix in ("svg", "pdf", "png"):
+        show(f"plot as {suffix}", "plot", folder / "100", "--x", "round", "--y", "round_s", "--out", f"figure.{suffix}")
+
+
+def in_python(folder):
+    result = fedtempo.run("fedavg-campus").save(folder / "python")
+    actions = {
+        "fedtempo.sweep, 100 small runs": lambda: fedtempo.sweep("fedavg-campus", repeats=100, jobs=1),
+        "fedtempo.explain": lambda: fedtempo.explain(result),
+        "fedtempo.report": lambda: fedtempo.report(result),
+    }
+    for title, action in actions.items():
+        action()
+        print(f"{title:52}{cpu_s(action)[0]:8.2f} s of CPU", flush=True)
+
+
+if __name__ == "__main__":
+    command("run", "hfl-incentives", repeats=1)
+    for part in (sweeps, training, reading, in_python):
+        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            with tempfile.TemporaryDirectory() as scratch:
+                part(Path(scratch))
