@@ -12,13 +12,13 @@ from ..core.errors import Mistake
 from ..core.geography import Points, table_points
 from ..core.inputs import Input, InputFile
 from ..core.params import Params, setting
-from ..core.readers import Name, Quantity, Seconds, mistakes_in
+from ..core.readers import Quantity, Seconds, mistakes_in
 from ..core.registry import Registry
 from ..core.streams import Streams
 from ..core.tables import read_table
 from ..core.units import Kind
 from ..core.values import Each, OneEach
-from .logs import Log, device_numbers
+from .logs import Log, Logged, device_numbers, times_s
 from .traces import TIME_HEADERS
 
 Mover = Callable[[float], Floats]  # from a time, which never goes back, to every device's position
@@ -79,33 +79,28 @@ class RandomWaypoint(Mobility):
 
 
 @MOBILITIES.register
-class PositionTrace(Mobility):
+class PositionTrace(Mobility, Logged):
     """Straight lines between logged positions. A device stands still before its first row and after its last."""
 
     kind: str = "trace"
     file: Annotated[InputFile, Input()] = setting(
         about="A CSV file with `device`, `time`, and `x` and `y` or `latitude` and `longitude`."
     )
-    time_unit: Name | None = setting(None, about="The time's unit, where the file gives none.")
 
     def conflicts(self) -> Iterable[Mistake]:
         try:
-            _read(self.file, self.time_unit)
+            _read(self.file, self.time_unit, self.time_zero_s)
         except ValueError as error:
             yield from (mistake.under("file") for mistake in mistakes_in(error))
 
-    @property
-    def points(self) -> Points:
-        return _read(self.file, self.time_unit)[1]
-
     def misfits(self, count: int, ground: Ground) -> Iterable[str]:
-        log, points = _read(self.file, self.time_unit)
+        log, points = _read(self.file, self.time_unit, self.time_zero_s)
         yield from filter(None, [log.misfit(count)])
         if points.in_degrees and not ground.origin:
             yield "is in degrees; add `network.origin: [LATITUDE, LONGITUDE]`, the place where x and y are 0"
 
     def start(self, positions_m: Floats, ground: Ground, streams: Streams) -> Mover:
-        log, points = _read(self.file, self.time_unit)
+        log, points = _read(self.file, self.time_unit, self.time_zero_s)
         logged_m, devices = points.metres(ground.origin)[log.order], np.arange(len(streams))
 
         def at(time_s: float) -> Floats:
@@ -119,8 +114,8 @@ class PositionTrace(Mobility):
 
 
 @lru_cache(maxsize=8)
-def _read(file: InputFile, time_unit: str | None) -> tuple[Log, Points]:
+def _read(file: InputFile, time_unit: str | None, zero_s: float | None) -> tuple[Log, Points]:
     table = read_table(file, *TIME_HEADERS)
     if not (points := table_points(table)):
         raise ValueError(f"{table.file} has no positions; add columns `x` and `y`, or `latitude` and `longitude`")
-    return Log(device_numbers(table), table.column(*TIME_HEADERS).floats(Quantity(Kind.TIME), time_unit)), points
+    return Log(device_numbers(table, 3), times_s(table.column(*TIME_HEADERS), time_unit, zero_s)), points

@@ -19,11 +19,12 @@ _HEADER_WITHIN_ROWS = 50
 _MARKED = re.compile(r"[+-]?\d*[.,]\d+(?:[eE][+-]?\d+)?(?= |$)")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _BRACKETED = re.compile(r"(.*?)\s*[(\[]\s*(.+?)\s*[)\]]")
-# Headers such as `rate_mbps` spell their unit in lower case.
-_SUFFIXES = {
-    unit.lower(): unit
-    for unit in ("s", "ms", "us", "bps", "kbps", "Mbps", "Gbps", "Hz", "kHz", "MHz", "GHz", "m", "km", "W", "mW", "dBm")
-} | {"j": "J", "kj": "kJ", "wh": "Wh", "gflops": "GFLOPS", "deg": ""}
+# Headers such as `rate_mbps` and `TIME (S)` spell their unit in one letter case.
+_SPELLINGS = (
+    "s sec seconds ms us min h bps kbps Mbps Gbps bit/s kbit/s Mbit/s Gbit/s Hz kHz MHz GHz m km "
+    "W mW uW dBm J kJ mJ Wh mWh kWh MFLOPS GFLOPS TFLOPS MFLOP/s GFLOP/s TFLOP/s"
+)
+_SUFFIXES = {unit.lower(): unit for unit in _SPELLINGS.split()} | {"deg": ""}
 
 
 def fold(name: str) -> str:
@@ -36,10 +37,12 @@ def name_and_unit(header: str) -> tuple[str, str]:
     >>> name_and_unit("Up Rate (Mbit/s)"), name_and_unit("time_ms"), name_and_unit("Samples")
     (('up_rate', 'Mbit/s'), ('time', 'ms'), ('samples', ''))
     """
-    if bracketed := _BRACKETED.fullmatch(header.strip()):
-        return fold(bracketed[1]), _SUFFIXES.get(bracketed[2], bracketed[2])
-    name, _, suffix = fold(header).rpartition("_")
-    return (name, _SUFFIXES[suffix]) if name and suffix in _SUFFIXES else (fold(header), "")
+    bracketed = _BRACKETED.fullmatch(header.strip())
+    name, unit = bracketed.groups() if bracketed else re.sub(r"[\s-]+", "_", header.strip()).rpartition("_")[::2]
+    if not (bracketed or (name and unit.lower() in _SUFFIXES)):
+        return fold(header), ""
+    # Mixed case is meant as it stands: `MBps` is not `Mbps`.
+    return fold(name), _SUFFIXES.get(unit.lower(), unit) if unit.islower() or unit.isupper() else unit
 
 
 def _is_called(header: str, names: Sequence[str]) -> bool:
@@ -162,7 +165,7 @@ class Column:
                 two == 2 * one
                 and (one >= 1 or 1 / round(1 / one) == one)
                 and np.isfinite(numbers).all()
-                and self.table.delimiter != ";"
+                and self.table.delimiter == ","
             ):
                 return numbers * one if one >= 1 else numbers / round(1 / one)
         except ValueError:
@@ -178,7 +181,7 @@ class Column:
             raise ValueError("the cell is empty; fill it in or delete the row")
         if isinstance(reader, Text):
             return cell
-        if "," in cell or (self.table.delimiter == ";" and "." in cell):
+        if "," in cell or ("." in cell and _GROUPED.fullmatch(cell.split()[0])):
             marks = self.table.decimal_marks
             if _GROUPED.fullmatch(cell.split()[0]) and marks != {"," if "," in cell else "."}:
                 raise ValueError(

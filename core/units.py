@@ -127,6 +127,8 @@ def _complaint(written: object, unit: str | None, kinds: tuple[Kind, ...]) -> st
         return f"{quoted(written)} is {_UNITS[unit].kind.noun}; {needs}"
     if unit[0] == "," or unit[0].isdigit():
         return f"{quoted(written)} has a comma or space in its number; write decimals with a point, and no separators"
+    if unit.endswith("Bps"):
+        return f"{quoted(written)} could be bits or bytes; write `{unit[:-3]}bit/s` or `{unit[:-3]}B/s`"
     fitting = [name for name, known in _UNITS.items() if known.kind in kinds]
     guess = closest(unit, reversed(fitting))
     return f"{quoted(written)} has an unknown unit; " + (f"did you mean `{guess}`?" if guess else needs)

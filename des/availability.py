@@ -7,12 +7,12 @@ from typing import Annotated
 
 import numpy as np
 
-from ..channels.logs import Log, device_numbers
+from ..channels.logs import Log, Logged, device_numbers, times_s
 from ..core.arrays import Bools, Floats, Ints
 from ..core.errors import Mistake
 from ..core.inputs import Input, InputFile
 from ..core.params import Params, setting
-from ..core.readers import Name, Quantity, mistakes_in
+from ..core.readers import Quantity, mistakes_in
 from ..core.registry import Registry
 from ..core.streams import Streams
 from ..core.tables import read_table
@@ -63,27 +63,29 @@ class OnOff(Availability):
 
 
 @AVAILABILITIES.register
-class OnlineTrace(Availability):
+class OnlineTrace(Availability, Logged):
     """Logged spells online. Outside them a device is offline."""
 
     kind: str = "trace"
     file: Annotated[InputFile, Input()] = setting(about="A CSV file with `device`, `start` and `end`.")
-    time_unit: Name | None = setting(None, about="The times' unit, where the file gives none.")
     repeat_s: Spell | None = setting(None, about="Start over after this long, such as `24 h`. Default: never.")
 
     def conflicts(self) -> Iterable[Mistake]:
         try:
-            if self.repeat_s is not None and _read(self.file, self.time_unit).times_s.max() > self.repeat_s:
+            if (
+                self.repeat_s is not None
+                and _read(self.file, self.time_unit, self.time_zero_s).times_s.max() > self.repeat_s
+            ):
                 yield Mistake(("repeat",), "is shorter than the log; lengthen it")
-            _read(self.file, self.time_unit)
+            _read(self.file, self.time_unit, self.time_zero_s)
         except ValueError as error:
             yield from (mistake.under("file") for mistake in mistakes_in(error))
 
     def misfits(self, count: int) -> Iterable[str]:
-        return filter(None, [_read(self.file, self.time_unit).misfit(count)])
+        return filter(None, [_read(self.file, self.time_unit, self.time_zero_s).misfit(count)])
 
     def start(self, streams: Streams) -> Status:
-        log, period_s = _read(self.file, self.time_unit), self.repeat_s
+        log, period_s = _read(self.file, self.time_unit, self.time_zero_s), self.repeat_s
 
         def status(devices: Ints, time_s: float) -> tuple[Bools, Floats]:
             base_s = time_s // period_s * period_s if period_s else 0.0
@@ -100,15 +102,15 @@ class OnlineTrace(Availability):
 
 
 @lru_cache(maxsize=8)
-def _read(file: InputFile, time_unit: str | None) -> Log:
+def _read(file: InputFile, time_unit: str | None, zero_s: float | None) -> Log:
     """Return the times at which each device comes and goes, with spells that touch or overlap joined."""
     table = read_table(file, "start")
-    starts_s, ends_s = (table.column(name).floats(Quantity(Kind.TIME), time_unit) for name in ("start", "end"))
+    starts_s, ends_s = (times_s(table.column(name), time_unit, zero_s) for name in ("start", "end"))
     if (backwards := np.flatnonzero(ends_s < starts_s)).size:
         raise ValueError(f"{table.file}, line {table.lines[backwards[0]]}: `end` is before `start`; swap them")
-    devices, times_s = np.tile(device_numbers(table), 2), np.concatenate([starts_s, ends_s])
+    devices, changes_s = np.tile(device_numbers(table, 2), 2), np.maximum(np.concatenate([starts_s, ends_s]), 0)
     steps = np.repeat([1, -1], len(starts_s))
-    order = np.lexsort((-steps, times_s, devices))
+    order = np.lexsort((-steps, changes_s, devices))
     depth = np.cumsum(steps[order])
     edges = order[(depth == 0) | ((depth == 1) & (steps[order] == 1))]
-    return Log(devices[edges], times_s[edges])
+    return Log(devices[edges], changes_s[edges])

@@ -51,6 +51,7 @@ def _cause(federation: Federation, actor: int, crawling: bool) -> str:
     if way.limiter != "speed" and getattr(fleet, way.limiter).radio[actor]:
         cell = topology.names[federation.places.nodes[actor]]
         power = f"devices.{group}" if way.limiter == "uplink" else f"network.nodes.{cell}"
-        keys = f"`{power}.radio_power`, `network.nodes.{cell}.bandwidth`, `radio.min_snr` and the distance"
+        band = "bandwidth" if way.limiter == "uplink" else "downlink_bandwidth"
+        keys = f"`{power}.radio_power`, `network.nodes.{cell}.{band}`, `radio.min_snr` and the distance"
         return f"the radio's rate with {quoted(cell)} is zero or nearly so; check {keys}, or set a `protocol.deadline`"
     return f"`devices.{group}.{way.limiter}` {too_low if crawling and lane['cap'] else 'is zero'}"

@@ -64,7 +64,7 @@ def play(
     processes += [sim.process(_until_exhausted(federation, protocol.play(federation, decision)))] if protocol else []
     sim.run(until=processes[-1])
     sim.stop_all()
-    return Timeline(
+    timeline = Timeline(
         system=system,
         duration_s=float(sim.now),
         ledger=federation.ledger,
@@ -79,6 +79,8 @@ def play(
         resource_names=engine.resource_names,
         steps=engine.log() if record else None,
     )
+    engine.arrays.release()
+    return timeline
 
 
 def _until_exhausted(federation: Federation, protocol: Process[None]) -> Process[None]:

@@ -48,6 +48,8 @@ class Transport:
         self._device_ways: WeakKeyDictionary[Way, _Laying] = WeakKeyDictionary()
         self._node_ways: WeakKeyDictionary[Way, tuple[Ints, Ints, Ints]] = WeakKeyDictionary()
         self._processors: WeakKeyDictionary[Way, Floats] = WeakKeyDictionary()
+        self._relays: WeakKeyDictionary[Way, Callable[[Way, Ints, Ints], None]] = WeakKeyDictionary()
+        self._pinned_at = np.zeros(self._fleet.count if self.air else 0, np.int64)
         self._cores: dict[int, tuple[int, float]] = {}
         selector = system.setup.protocol and system.setup.protocol.select
         self._active_share = selector.count / self._fleet.count if selector else 1.0
@@ -101,12 +103,18 @@ class Transport:
         old_nodes, self._places.nodes[devices] = self._places.nodes[devices], nodes
         switching = devices[old_nodes != nodes]
         if len(switching):
+            self._pin_relays(switching, old_nodes[old_nodes != nodes])
             self._lay_devices(self._fleet.everyone if self._topology.network.tcp else switching)
         if self.air:
             self.air.moved(devices, old_nodes)
 
     def set_links_down(self, links: frozenset[int]) -> None:
         self.router.set_down(links)
+        tasks = self._engine.tasks
+        for relay, lay_from in self._relays.items():
+            pinned = self._engine.on_way(relay, np.flatnonzero(tasks["pinned"][: self._fleet.count] != NONE))
+            lay_from(relay, pinned, self._pinned_at[pinned])
+            tasks["pinned"][pinned] = relay.lanes.entries["route"][pinned]
         self._lay_devices(self._fleet.everyone)
         for way, (actors, sources, targets) in self._node_ways.items():
             self.router.lay(way, actors, sources, targets)
@@ -130,6 +138,13 @@ class Transport:
     def _add_traces(self, access: Access) -> Ints:
         return np.array([*map(self._engine.add_trace, access.traces), NONE])[access.trace]
 
+    def _pin_relays(self, devices: Ints, old_nodes: Ints) -> None:
+        """A relay in progress stays with the station that has the data, or that it is on its way to."""
+        tasks = self._engine.tasks
+        for relay in self._relays:
+            at = np.isin(devices, self._engine.on_way(relay, devices)) & (tasks["pinned"][devices] == NONE)
+            tasks["pinned"][devices[at]], self._pinned_at[devices[at]] = tasks["route"][devices[at]], old_nodes[at]
+
     def _lay_devices(self, devices: Ints) -> None:
         for way, laying in self._device_ways.items():
             laying(way, devices)
@@ -147,10 +162,13 @@ class Transport:
                 way, wired, nodes[wired], targets[wired], fleet.latency_s[wired], reverse=inbound, active_share=share
             )
 
+        def lay_relay_from(way: Way, devices: Ints, cells: Ints) -> None:
+            router.lay(way, devices, cells, targets[devices], reverse=inbound, multicast=multicast, active_share=share)
+
         def lay_relay(way: Way, devices: Ints) -> None:
             way.set(devices, route=NONE)
             far = devices[access.radio[devices] & (nodes[devices] >= 0) & (nodes[devices] != targets[devices])]
-            router.lay(way, far, nodes[far], targets[far], reverse=inbound, multicast=multicast, active_share=share)
+            lay_relay_from(way, far, nodes[far])
 
         columns = {"cap": access.mean_bps, "trace": traces, "offset_s": access.offset_s, "delay_s": fleet.latency_s}
         tcp_bps = inf if self._topology.network.tcp else 0.0
@@ -159,7 +177,7 @@ class Transport:
         if channel:
             channel.carry(way)
             relay = self._engine.add_way(fleet.everyone)
-            layings[relay] = lay_relay
+            layings[relay], self._relays[relay] = lay_relay, lay_relay_from
         for each, laying in layings.items():
             laying(each, fleet.everyone)
         self._device_ways.update(layings)

@@ -48,7 +48,8 @@ class Turn:
             rate = np.minimum(
                 lanes["cap"], np.where(route["air"], np.inf, np.minimum(route["narrowest"], route["limit"]))
             )
-            seconds = time_for(times * step.work, rate)
+            work, latency_s = self._engine.with_tcp(step, lanes)
+            seconds = time_for(times * work, rate)
             if step.state is State.COMPUTE:
                 estimate.compute_s[:] += seconds * self._transport.pace
                 continue
@@ -56,8 +57,8 @@ class Turn:
             if step.state is not State.IDLE:
                 sending = step.state is State.TRANSMIT
                 on_air = (fleet.uplink if sending else fleet.downlink).radio
-                (estimate.radio_up_bits if sending else estimate.radio_down_bits)[:] += on_air * times * step.work
-            estimate.other_s[:] += np.where(on_air, 0, seconds) + times * lanes["delay_s"]
+                (estimate.radio_up_bits if sending else estimate.radio_down_bits)[:] += on_air * times * work
+            estimate.other_s[:] += np.where(on_air, 0, seconds) + times * latency_s
         return estimate
 
 

@@ -103,15 +103,21 @@ class View:
         seconds = estimate.other_s[devices]
         if (at := np.flatnonzero(estimate.radio_down_bits[devices])).size:
             federation, cells = self._federation, self.cells[at]
-            sharers = np.bincount(cells)[cells] if together and self.radio.downlink == "unicast" else 1
+            broadcast = self.radio.downlink == "broadcast"
+            sharers = np.bincount(cells)[cells] if together and not broadcast else 1
             band_hz, power_w = federation.system.topology.downlinks[cells].T / sharers
-            gains, links = federation.places.links(devices[at], cells)
-            gains = self.radio.faded(
-                gains, links.named("downlink"), np.array(self.radio.block_at(self.round, self.time_s))
+            (gains, links), block = (
+                federation.places.links(devices[at], cells),
+                self.radio.block_at(self.round, self.time_s),
             )
-            seconds[at] += time_for(
-                estimate.radio_down_bits[devices[at]], self.radio.rate_bps(power_w * gains, band_hz)
+            rate_bps = self.radio.rate_bps(
+                power_w * self.radio.faded(gains, links.named("downlink"), np.array(block)), band_hz
             )
+            if together and broadcast:
+                worst_bps = np.full(cells.max() + 1, np.inf)
+                np.minimum.at(worst_bps, cells, rate_bps)
+                rate_bps = worst_bps[cells]
+            seconds[at] += time_for(estimate.radio_down_bits[devices[at]], rate_bps)
         return seconds
 
     @property

@@ -71,7 +71,7 @@ class Workload(Params):
     """Costs that are left out are counted from `learning.model`."""
 
     model_size_bits: Bits | None = setting(None, about="The size of the model.")
-    update_size_bits: Bits | None = setting(None, about="The size of a device's upload. Default: `model_size`.")
+    update_size_bits: Bits | None = setting(None, about="The size of a whole model's upload. Default: `model_size`.")
     work_per_sample: Work | None = setting(None, about="The forward and backward pass, in FLOP or cycles.")
     batch: Count | None = setting(None, about=f"Samples in a mini-batch. Default: {DEFAULT_BATCH}.")
     batches: Count | None = setting(None, about="In place of `batch`: cut an epoch into this many, evenly.")

@@ -164,3 +164,16 @@ def test_an_impossible_allocation_is_refused():
     hardware = {"devices.phones.speed": "2 GHz", "devices.phones.flop_per_cycle": 1, "protocol.allocate": Fixed}
     assert "more band" in mistakes(RADIO, hardware, {"network.nodes.cloud.bandwidth": "0.9 MHz"})["protocol.allocate"]
     assert "in Hz" in mistakes(RADIO, {"protocol.allocate": Fixed})["protocol.allocate"]
+
+
+@pytest.mark.parametrize(
+    "more", [{"radio.downlink": "broadcast"}, {"radio.downlink": "unicast"}, {"network.tcp": True}]
+)
+def test_finish_together_allows_for_the_downlink_and_for_headers(more):
+    radios = {
+        "devices.phones.uplink": "radio",
+        "devices.phones.radio_power": "9 W",
+        "protocol.allocate": "finish-together",
+    }
+    first_s, last_s = steps(run(DOWNLINK, radios, more), "upload")["end_s"]
+    assert first_s == pytest.approx(last_s, rel=1e-9)

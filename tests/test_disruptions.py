@@ -192,3 +192,66 @@ def test_tcp_for_devices():
 def test_slots_leave_room_for_tcp_on_the_backhaul():
     slow = {"network.links.*.rate": "80 Mbit/s", "network.links.*.latency": "40 ms", "protocol.cloud_interval": "20 s"}
     assert run(EDGES, slow, {"network.tcp": True}).summary["late_updates"] == 0
+
+
+# The upload reaches its cell at 8 s, and then takes 80 s over the wire.
+SLOW_RELAY = (
+    RADIO
+    | ALONE
+    | {
+        "radio.max_efficiency": 1,
+        "network.nodes.far": {"position": ["700 m", "0 m"], "bandwidth": "1 MHz"},
+        "network.links": [
+            {"between": ["cloud", "far"], "rate": {"steps": ["1e15 bit/s"] + ["100 kbit/s"] * 999, "every": "1 s"}}
+        ],
+        "protocol.server": "far",
+    }
+)
+
+
+@pytest.mark.parametrize("outage", [{}, {"network.links.0.outages": [{"start": "20 s", "end": "25 s"}]}])
+def test_a_relay_stays_with_its_station_when_the_device_moves_on(tmp_path, outage):
+    (tmp_path / "route.csv").write_text("time_s,x,y\n10,100,0\n11,700,0\n")
+    moving = {
+        "devices.phones.attach": "nearest",
+        "devices.phones.mobility": {"kind": "trace", "file": str(tmp_path / "route.csv")},
+    }
+    result = run(SLOW_RELAY, moving, outage)
+    assert (result.summary["duration_s"], result.summary["handovers"]) == (pytest.approx(88 + 5 * len(outage)), 1)
+    assert result.links["bits"].tolist() == pytest.approx([8e6, 8e6])
+
+
+def test_an_update_that_has_reached_its_station_arrives(tmp_path):
+    assert run(SLOW_RELAY, online(tmp_path, "0,0,9\n")).summary["updates"] == 1
+    summary = run(SLOW_RELAY, {"devices.phones.battery": "2 J", "devices.phones.power.idle": "0.1 W"}).summary
+    assert (summary["updates"], summary["energy_j"], summary["empty_batteries"]) == (1, pytest.approx(2), 1)
+
+
+def test_a_transfer_that_starts_as_a_link_fails_has_the_new_paths_latency():
+    links = [link("cloud", "a", 8e6) | {"outages": [{"start": "3 s"}]}, link("cloud", "b", 8e6, 2), link("b", "a", 8e6)]
+    result = run(ALONE, {"network": network(links), "devices.phones.attach": "a", "protocol.rounds": 2})
+    assert result.rounds["end_s"].tolist() == [3, 10]
+
+
+def test_a_log_must_say_whose_rows_it_holds_and_when_the_run_starts(tmp_path):
+    def refusal(text, **more):
+        (tmp_path / "log.csv").write_text(text)
+        return {
+            "devices.phones.availability": {
+                "kind": "trace",
+                "file": str(tmp_path / "log.csv"),
+                "time_unit": "s",
+                **more,
+            }
+        }
+
+    assert "which device" in mistakes(refusal("who,start,end\na,0,9\nb,0,1\n"))["devices.phones.availability.file"]
+    dated = "client_id,start,end\n1,1700000000,1700000009\n2,1699999990,1700000001\n"
+    assert "`time_zero: 1699999990 s`" in mistakes(refusal(dated))["devices.phones.availability.file"]
+    assert run(refusal(dated, time_zero="1700000000 s")).rounds[["end_s", "updates"]].values.tolist() == [[3, 1]]
+
+
+def test_updates_left_in_a_buffer_are_wasted():
+    buffered = {"protocol.kind": "async", "protocol.buffer": 9, "protocol.stop_when_empty": True}
+    summary = run(POWER, buffered, {"devices.phones.battery": "25 J"}).summary
+    assert (summary["rounds"], summary["wasted_j"]) == (0, pytest.approx(50))

@@ -217,3 +217,24 @@ def test_with_counted_costs_a_poor_channel_lowers_what_a_client_gives():
     }
     given = fedtempo.solve(fedtempo.load("sfl-digits", cell))["contributed_samples"]
     assert (np.diff(given) < 0).all()
+
+
+def test_a_run_that_loses_its_updates_meets_no_limit():
+    with pytest.raises(fedtempo.ScenarioError, match="loses updates"):
+        solve({"protocol.rounds": 2, "protocol.deadline": "10 s", "game.deadline": "1 h"})
+
+
+def test_on_a_fading_radio_clients_plan_on_their_mean_rate():
+    cell = {
+        "network.nodes.main": {"position": ["0 m", "0 m"], "bandwidth": "20 MHz"},
+        "radio": {"path_loss": {"kind": "free-space", "frequency": "2 GHz"}, "noise": "-90 dBm", "sharing": "time"},
+        "radio.fading": {"coherence": "10 ms"},
+        "devices.clients.uplink": "radio",
+        "devices.clients.radio_power": "0 dBm",
+        "devices.clients.position": ["100 m", "0 m"],
+        "devices.clients.power": {"transmit": "1 W"},
+        "protocol.variant": "sl",
+        "protocol.rounds": 1,
+    }
+    result = fedtempo.run(fedtempo.load("sfl-incentives", cell))
+    np.testing.assert_allclose(result.devices["energy_j"], result.decisions["energy_j"], rtol=0.03)

@@ -40,7 +40,7 @@ def test_quantities_as_people_write_them(text, kind, value):
         ("1,5 Mbit/s", "comma"),
         ("1 000 kbit/s", "comma or space"),
         ("8 mbps", "did you mean `Mbps`"),
-        ("8 MBps", "unknown unit"),
+        ("8 MBps", "write `Mbit/s` or `MB/s`"),
         ("1e999 bit/s", "out of range"),
         ("nan bit/s", "not a quantity"),
         ([], "not a quantity"),

@@ -26,7 +26,10 @@ def _tail_s(task: Row, time: float) -> float:
 def power_up(s: Kernel, i: int) -> None:
     task, clock = s.tasks[i], s.clock[0]
     state = s.steps[task.pc].state
-    task.power_w, task.charged = s.accounts[i, state].power_w, clock.now
+    task.power_w = s.accounts[i, state].power_w
+    if state == IDLE:  # no different from having no task, so the accounts stay as they are
+        return
+    task.charged = clock.now
     _draw(clock, task.power_w - s.accounts[i, IDLE].power_w)
     if task.tail_w > 0 and TRANSMIT <= state <= RECEIVE:
         task.tail_spent_s, task.tail_from = task.tail_spent_s + _tail_s(task, clock.now), inf
@@ -36,12 +39,13 @@ def power_up(s: Kernel, i: int) -> None:
 def power_down(s: Kernel, i: int) -> None:
     task, clock = s.tasks[i], s.clock[0]
     state, seconds = s.steps[task.pc].state, clock.now - task.charged
+    if state == IDLE:
+        return
     account, task.charged = s.accounts[i, state], clock.now
     account.seconds += seconds
     account.joules += seconds * task.power_w
     _draw(clock, s.accounts[i, IDLE].power_w - task.power_w)
-    if state != IDLE:
-        task.turn_s, task.turn_j = task.turn_s + seconds, task.turn_j + seconds * task.power_w
+    task.turn_s, task.turn_j = task.turn_s + seconds, task.turn_j + seconds * task.power_w
     if task.tail_w > 0 and TRANSMIT <= state <= RECEIVE:
         task.tail_from = clock.now
 
@@ -67,7 +71,7 @@ def spent_j(s: Kernel, i: int, time: float) -> float:
     return joules + max(idle_s, 0.0) * s.accounts[i, IDLE].power_w
 
 
-@inline
+@inner
 def exhaustion(s: Kernel, i: int) -> float:
     """Return when the actor's energy budget runs out, if it goes on as it is."""
     task = s.tasks[i]

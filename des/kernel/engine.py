@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ...channels.traces import Trace
 from ...core.arrays import Floats, Ints
-from ..program import Outcome, State, Steps
+from ..program import Outcome, State, Step, Steps
 from . import loop
 from .assembler import Program
 from .log import StepLog
@@ -142,9 +142,23 @@ class Engine:
         """Set the bits on the wire for each bit of payload, and the first window, for lanes with a `tcp_bps`."""
         self._clock["tcp_overhead"], self._clock["tcp_window_bits"] = overhead, window_bits
 
+    def with_tcp(self, step: Step, lanes: Array) -> tuple[Floats, Floats]:
+        """Return a step's work and latency on each lane, as it would begin now."""
+        work, latency_s = np.zeros(len(lanes)) + step.work, np.empty(len(lanes))
+        loop.with_tcp(self.arrays.state, lanes, step.connects, work, latency_s)
+        return work, latency_s
+
     def close_books(self, actors: Ints, wasted: bool) -> None:
         """Decide whether the work of the actors' finished programs was of use, since this was last called for them."""
         loop.close_books(self.arrays.state, actors, wasted)
+
+    def held(self, actor: int) -> tuple[float, float]:
+        """Return the seconds and joules that `close_books` would decide on."""
+        return self.tasks["held_s"][actor], self.tasks["held_j"][actor]
+
+    def write_off(self, actor: int, seconds: float, joules: float) -> None:
+        self.tasks["wasted_s"][actor] += seconds
+        self.tasks["wasted_j"][actor] += joules
 
     def read_energy(self, actors: Ints) -> Floats:
         """Return three rows: the joules so far, the tail's part of them, and when the budget ran out (or infinity)."""
@@ -212,6 +226,13 @@ class Engine:
     def anyone_delayed(self) -> bool:
         """Whether a task is waiting out a latency, and so is sure to move on."""
         return bool(self.arrays["heaps"]["size"][DELAYED])
+
+    def on_way(self, way: Way, actors: Ints) -> Ints:
+        """Return those of the actors whose step in progress takes this way."""
+        tasks = self.arrays["tasks"][actors]
+        return actors[
+            (tasks["job"] != NONE) & (self.arrays["steps"]["lane"][tasks["pc"]] == way.lanes.start - way.first_actor)
+        ]
 
     def outcomes(self, actors: Ints) -> Array:
         return self.arrays["tasks"]["outcome"][actors]

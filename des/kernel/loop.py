@@ -3,7 +3,7 @@
 from math import inf
 
 from ...core.arrays import Floats, Ints
-from ...core.compiled import entry, inline
+from ...core.compiled import entry, inner
 from ..program import TIE, Outcome
 from .energy import exhaustion, power_down, power_up, spent_j, tail_j
 from .heaps import first, least, rekey, remove
@@ -23,8 +23,10 @@ from .state import (
     TURN,
     VIRTUAL_END,
     Kernel,
+    Row,
 )
-from .tasks import FAILED, admit, begin, enter, failure_time, leave, make_ready, reenter, step_on, stop
+from .tasks import FAILED, admit, begin, disarm, enter, failure_time, leave, make_ready, reenter, step_on, stop
+from .tcp import on_the_wire
 
 # Why `advance` returned.
 REACHED, JOBS_DONE, PAUSED, STALLED, WANTS_RATES = range(5)
@@ -33,7 +35,7 @@ EVENTS_PER_TURN = 200_000
 UNFINISHED = int(Outcome.UNFINISHED)
 
 
-@inline
+@inner
 def _move_clock(s: Kernel, time: float) -> None:
     clock = s.clock[0]
     clock.meter_j += (clock.draw_w + clock.draw_error_w) * (time - clock.now)
@@ -41,7 +43,7 @@ def _move_clock(s: Kernel, time: float) -> None:
     clock.quiet_instants += 1
 
 
-@inline
+@inner
 def _end_steps(s: Kernel, horizon: float) -> int:
     """End the steps that are due by `horizon`, and return how many there were."""
     while least(s, DELAYED) <= horizon:
@@ -68,7 +70,7 @@ def _end_steps(s: Kernel, horizon: float) -> int:
     return ended
 
 
-@inline
+@inner
 def _change_rates(s: Kernel, horizon: float) -> int:
     """Apply the changes of rate and the failures that are due by `horizon`, and return their number."""
     changes = 0
@@ -158,8 +160,15 @@ def cancel(s: Kernel, actors: Ints, outcome: int, left: Floats) -> None:
 def refresh(s: Kernel, actors: Ints) -> None:
     """Apply the actors' new lanes, powers and budgets to their steps in progress, and bring `left` up to date."""
     for i in actors:
-        if s.tasks[i].job != NONE:
-            power_down(s, i)
+        task = s.tasks[i]
+        if task.job == NONE:
+            continue
+        power_down(s, i)
+        if task.began == s.clock[0].now and task.pinned == NONE and s.steps[task.pc].op != TURN:
+            leave(s, i)  # it has only just begun, so it begins again, with the new path's latency
+            disarm(s, i)
+            begin(s, i)
+        else:
             power_up(s, i)
             reenter(s, i)
 
@@ -212,3 +221,9 @@ def close_books(s: Kernel, actors: Ints, wasted: bool) -> None:
         task = s.tasks[i]
         task.wasted_s, task.wasted_j = task.wasted_s + wasted * task.held_s, task.wasted_j + wasted * task.held_j
         task.held_s = task.held_j = 0.0
+
+
+@entry
+def with_tcp(s: Kernel, lanes: Row, connects: bool, work: Floats, latency_s: Floats) -> None:
+    for j in range(len(lanes)):
+        work[j], latency_s[j] = on_the_wire(s.clock[0], lanes[j], work[j], connects)

@@ -53,6 +53,10 @@ class Arrays:
         self._used[name] += size
         return start
 
+    def release(self) -> None:
+        """Free the memory now. A finished run's processes refer to each other, and could hold it for long."""
+        self._arrays, self._state = {}, None
+
     def vacate(self, name: str, size: int, start: int) -> None:
         self._vacant[name, size].append(start)
 

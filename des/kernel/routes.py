@@ -158,7 +158,7 @@ def unlink(s: Kernel, r: int) -> None:
             s.hops[hop.next].previous = hop.previous
 
 
-@inline
+@inner
 def join(s: Kernel, i: int) -> None:
     """Add a task on the side that the last level suggests. The next solve corrects a wrong guess."""
     task = s.tasks[i]

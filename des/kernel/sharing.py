@@ -6,10 +6,12 @@ behind the same bottlenecks, holds the rest at their rates, and widens its choic
 
 from math import inf
 
+import numpy as np
+
 from ...core.compiled import inline, inner
-from .heaps import first, least, rekey
+from .heaps import first, least, push, rekey
 from .routes import flows, next_end, put, sync, take, unlink
-from .state import HEAPS_PER_ROUTE, HIGH_CAP, LOW_CAP, NONE, ROUTES, Kernel, Row
+from .state import HEAPS_PER_ROUTE, HIGH_CAP, LOW_CAP, NONE, ROUTES, SHARES, Kernel, Row
 
 # A resource overbooked this many times over loses digits as its tasks change sides, and is solved twice.
 OVERBOOKED = 64.0
@@ -63,9 +65,16 @@ def _charge(s: Kernel, route: Row, load: float, free: int, opened: int) -> None:
 
 
 @inline
+def _share(resource: Row) -> float:
+    """Return a resource's equal share. However tasks are capped, it is a lower bound on the level that fills it."""
+    return resource.spare / resource.free if resource.open and (resource.free or resource.spare < 0) else inf
+
+
+@inline
 def _open(s: Kernel) -> bool:
     """Book the chosen routes on their resources. Return whether that left digits enough."""
     clock = s.clock[0]
+    clock.open = 0
     for j in range(clock.listed):
         resource = s.resources[s.listed[j]]
         if resource.inside == resource.users:
@@ -78,24 +87,14 @@ def _open(s: Kernel) -> bool:
             _charge(s, route, route.size * route.limit, 0, 1)
         elif route.open:
             _charge(s, route, route.load + route.load_error, flows(route), 1)
-    precise = True
+        clock.open += route.open
+    precise, s.heaps[SHARES].size = True, 0
     for j in range(clock.listed):
         resource = s.resources[s.listed[j]]
         precise &= resource.spare >= -OVERBOOKED * resource.capacity
+        if _share(resource) < inf:
+            push(s, SHARES, _share(resource), np.int64(s.listed[j]))
     return precise
-
-
-@inline
-def _tightest(s: Kernel) -> tuple[int, float]:
-    """Return the open resource with the lowest equal share. Shares are lower bounds while tasks change sides."""
-    best, lowest = NONE, inf
-    for j in range(s.clock[0].listed):
-        resource = s.resources[s.listed[j]]
-        if resource.open and (resource.free or resource.spare < 0):
-            share = resource.spare / resource.free
-            if share < lowest:
-                best, lowest = s.listed[j], share
-    return best, lowest
 
 
 @inline
@@ -127,16 +126,17 @@ def _fill(s: Kernel) -> bool:
 
     The level never falls, so a task changes sides at most twice, and the loop ends without tolerances.
     """
-    level = 0.0
-    while True:
-        k, share = _tightest(s)
-        if k == NONE:
-            return True
+    level, clock = 0.0, s.clock[0]
+    while clock.open and least(s, SHARES) < inf:
+        k, bound = first(s, SHARES), least(s, SHARES)
         resource = s.resources[k]
+        if _share(resource) > bound:  # bounds only rise, so they are brought up to date as they come to the top
+            rekey(s, SHARES, _share(resource), k)
+            continue
         if resource.inside < resource.users:
             _choose_users(s, resource)
             return False
-        level, moved, at = max(level, share), False, resource.first_user
+        level, moved, at = max(level, bound), False, resource.first_user
         while at != NONE:
             if s.routes[s.hops[at].route].open:
                 moved |= _correct(s, s.hops[at].route, level)
@@ -146,11 +146,12 @@ def _fill(s: Kernel) -> bool:
             while at != NONE:
                 route = s.routes[s.hops[at].route]
                 if route.open:
-                    route.open, route.level = False, level
+                    route.open, route.level, clock.open = False, level, clock.open - 1
                     free = 0 if route.at_limit else flows(route)
                     route.bottleneck = k if free else route.bottleneck
                     _charge(s, route, free * level, -free, -1)
                 at = s.hops[at].next
+    return True
 
 
 @inline

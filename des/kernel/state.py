@@ -28,16 +28,17 @@ CLOCK = _record(
     # `quiet_*` count the instants and the rate changes since a step last ended.
     floats="now draw_w draw_error_w meter_j tickets quiet_instants quiet_changes wanted_period "
     "tcp_overhead tcp_window_bits",
-    ints="live pool_used logged done dirty chosen listed",
+    ints="live pool_used logged done dirty chosen listed open",
 )
 TASK = _record(
     # `left` is the work left at time `since`; `left_at_entry` is what was left on taking the current route.
     # Busy seconds and joules go to `turn_*`, and when the program ends to `held_*` if it is done, else to `wasted_*`.
     # The radio draws `tail_w` for up to `tail_s` after a transfer, the last of which ended at `tail_from`.
+    # A `pinned` route holds for the rest of the step, whatever the lane says.
     # Sharing counts `left / scale`, which is air time on a radio that is shared in time.
     floats="work left left_at_entry since cap scale began charged power_w ended budget_j latency_s shared_s "
     "expires turn_s turn_j held_s held_j wasted_s wasted_j tail_w tail_s tail_from tail_spent_s",
-    ints="pc job round route home holding outcome bottleneck",
+    ints="pc job round route home holding outcome bottleneck pinned",
     flags="timed doomed",
 )
 ACCOUNT = _record(floats="power_w seconds joules amount steps")  # one for each actor and state
@@ -82,13 +83,13 @@ DEEPEST_LOOP = 4
 NONE = -1  # no trace, job or holder; as a lane's route, the actor skips the step
 
 # Heaps that exist once. Tasks that share nothing are ALONE or, in their latency, DELAYED.
-ALONE, DELAYED, READY, ARRIVING, TIMERS, ROUTES, RESOURCES = range(7)
+ALONE, DELAYED, READY, ARRIVING, TIMERS, ROUTES, RESOURCES, SHARES = range(8)
 # Each route then has four. Capped tasks end at a real time and uncapped ones at a virtual time; both are also
 # ordered by cap. A route that is taken in turns keeps its queue in the first.
-REAL_END, HIGH_CAP, VIRTUAL_END, LOW_CAP = range(7, 11)
+REAL_END, HIGH_CAP, VIRTUAL_END, LOW_CAP = range(8, 12)
 HEAPS_PER_ROUTE = 4
 # An item can be in one heap of each slot. `positions[item, slot]` says where in that heap it is.
-GLOBAL_SLOTS, ROUTE_SLOTS, SLOTS = (0, 0, 0, 0, 2, 3, 4), (0, 1, 0, 1), 5
+GLOBAL_SLOTS, ROUTE_SLOTS, SLOTS = (0, 0, 0, 0, 2, 3, 4, 5), (0, 1, 0, 1), 6
 
 LAYOUT: dict[str, np.dtype[Any]] = {
     "clock": CLOCK,

@@ -7,7 +7,7 @@ from math import inf
 
 from ...core.compiled import inline, inner
 from ..program import Outcome
-from .energy import exhaustion, power_down, power_up
+from .energy import IDLE, exhaustion, power_down, power_up
 from .heaps import first, push, remove
 from .routes import join, take, touch
 from .state import (
@@ -26,7 +26,7 @@ from .state import (
     Kernel,
     Row,
 )
-from .tcp import startup_s
+from .tcp import on_the_wire
 from .traces import look_up
 
 DONE, FAILED, SURPLUS = int(Outcome.DONE), int(Outcome.FAILED), int(Outcome.SURPLUS)
@@ -51,9 +51,12 @@ def make_ready(s: Kernel, i: int) -> None:
     _settle_in(s, i, READY, float(i))
 
 
-@inline
+@inner
 def failure_time(s: Kernel, i: int) -> float:
-    return min(s.tasks[i].expires, exhaustion(s, i))
+    """Return when the task fails. Once all that is left is for others to do, such as a last relay, it cannot."""
+    task = s.tasks[i]
+    handed_on = s.steps[task.pc].state == IDLE and s.steps[task.pc + 1].op == END
+    return inf if handed_on else min(task.expires, exhaustion(s, i))
 
 
 @inline
@@ -63,7 +66,7 @@ def disarm(s: Kernel, i: int) -> None:
         remove(s, TIMERS, i)
 
 
-@inline
+@inner
 def arm(s: Kernel, i: int, change: float) -> None:
     """Set the task's timer for its next change of rate, or its failure if that is sooner."""
     disarm(s, i)
@@ -86,15 +89,16 @@ def _credit_route(s: Kernel, i: int) -> None:
 def enter(s: Kernel, i: int) -> None:
     """Start or resume the work of the current step, on the route and at the rate that its lane now gives."""
     task, lane, now = s.tasks[i], lane_of(s, i), s.clock[0].now
-    if lane.route != task.route and lane.route != NONE:
+    wanted = lane.route if task.pinned == NONE else task.pinned
+    if wanted != task.route:
         _credit_route(s, i)
-        task.route, task.left_at_entry = lane.route, task.left
+        task.route, task.left_at_entry = wanted, task.left
     route, rate, change = s.routes[task.route], lane.cap, inf
     if lane.trace != NONE:
         rate, change = look_up(s, lane.trace, now, lane.offset_s)
     arm(s, i, change)
     shares = route.first_hop < route.last_hop and not (route.air and rate in (0.0, inf))
-    if task.left == 0 or lane.route == NONE or (rate == inf and not shares):
+    if task.left == 0 or (rate == inf and not shares):
         make_ready(s, i)
     elif shares:
         task.scale = rate if route.air else 1.0
@@ -118,7 +122,7 @@ def leave(s: Kernel, i: int) -> None:
         touch(s, task.route)
 
 
-@inline
+@inner
 def _grant(s: Kernel, i: int) -> None:
     task = s.tasks[i]
     task.holding, s.routes[task.route].holder = task.route, i
@@ -174,7 +178,7 @@ def _close(s: Kernel, i: int, finished: bool) -> None:
         row.samples = s.values[step.samples + step.samples_stride * i]
 
 
-@inline
+@inner
 def _retire(s: Kernel, i: int, outcome: int) -> None:
     task, clock = s.tasks[i], s.clock[0]
     job = s.jobs[task.job]
@@ -194,7 +198,7 @@ def _retire(s: Kernel, i: int, outcome: int) -> None:
     clock.live -= 1
 
 
-@inline
+@inner
 def _seek_work(s: Kernel, i: int) -> bool:
     """Follow loops and skips to the next step that the actor must take. Return False at the program's end."""
     task = s.tasks[i]
@@ -221,14 +225,9 @@ def begin(s: Kernel, i: int) -> None:
         return
     task, lane, now = s.tasks[i], lane_of(s, i), s.clock[0].now
     step = s.steps[task.pc]
-    work, task.latency_s = s.values[step.work + step.work_stride * i], lane.delay_s
-    if lane.tcp_bps > 0:
-        clock = s.clock[0]
-        work *= clock.tcp_overhead
-        if step.connects:
-            task.latency_s += startup_s(work, 2 * lane.delay_s, min(lane.tcp_bps, lane.cap), clock.tcp_window_bits)
+    work, task.latency_s = on_the_wire(s.clock[0], lane, s.values[step.work + step.work_stride * i], step.connects != 0)
     task.work = task.left = task.left_at_entry = work
-    task.route, task.began, task.shared_s, task.bottleneck = lane.route, now, 0.0, NONE
+    task.route, task.began, task.shared_s, task.bottleneck, task.pinned = lane.route, now, 0.0, NONE, NONE
     power_up(s, i)
     if step.op == TURN:
         arm(s, i, inf)
@@ -240,7 +239,7 @@ def begin(s: Kernel, i: int) -> None:
         enter(s, i)
 
 
-@inline
+@inner
 def step_on(s: Kernel, i: int) -> None:
     """End the step of a ready task, and begin its next."""
     remove(s, READY, i)

@@ -1,9 +1,10 @@
 """The time that a new TCP connection loses before it runs at its share."""
 
-from ...core.compiled import inline
+from ...core.compiled import inline, inner
+from .state import Row
 
 
-@inline
+@inner
 def startup_s(bits: float, round_trip_s: float, rate_bps: float, window_bits: float) -> float:
     """Return one round trip for the handshake, and the idle part of each round trip of slow start.
 
@@ -17,3 +18,14 @@ def startup_s(bits: float, round_trip_s: float, rate_bps: float, window_bits: fl
         lost_s += round_trip_s - window_bits / rate_bps
         bits, window_bits = bits - window_bits, 2 * window_bits
     return lost_s
+
+
+@inline
+def on_the_wire(clock: Row, lane: Row, work: float, connects: bool) -> tuple[float, float]:
+    """Return the work and the latency of a step on a lane, with what TCP adds if the lane has it."""
+    if not lane.tcp_bps > 0:
+        return work, lane.delay_s
+    bits, rate_bps = work * clock.tcp_overhead, min(lane.tcp_bps, lane.cap)
+    return bits, lane.delay_s + (
+        startup_s(bits, 2 * lane.delay_s, rate_bps, clock.tcp_window_bits) if connects else 0.0
+    )

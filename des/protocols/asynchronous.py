@@ -107,6 +107,7 @@ class _Server:
         self._mixing = protocol.mixing or (1.0 if self._adds_changes else 0.6)
         self._rounds, self._ended = federation.rounds(protocol.rounds), federation.sim.event()
         self._buffer: list[_Update] = []
+        self._held: list[tuple[float, float]] = []  # their seconds and joules, should the run end before they are used
         self._busy, self._fruitless = np.zeros(federation.fleet.count, bool), 0
 
     def play(self) -> "Process[None]":
@@ -118,6 +119,8 @@ class _Server:
         places = [None] * min(select.count, len(holders)) if select else holders[:, None]
         yield self._ended | self._sim.all_of([self._sim.process(self._work(device)) for device in places])
         if not self._ended.triggered:
+            for update, held in zip(self._buffer, self._held, strict=True):
+                federation.sim.engine.write_off(update.device[0], *held)
             federation.give_up(holders)
 
     def _work(self, own: Ints | None) -> "Process[None]":
@@ -146,6 +149,9 @@ class _Server:
         if arrived and most is not None and federation.round - update.start_round > most:
             federation.discard(update.device, 1)
         elif arrived:
+            self._held.append(
+                federation.sim.engine.held(update.device[0]) if self._protocol.stop_when_empty else (0, 0)
+            )
             federation.keep(update.device)
             self._buffer.append(update)
             self._fruitless = 0
@@ -160,7 +166,7 @@ class _Server:
             )
 
     def _aggregate(self) -> None:
-        federation, updates, self._buffer = self._federation, self._buffer, []
+        federation, updates, self._buffer, self._held = self._federation, self._buffer, [], []
         stalenesses = [federation.round - update.start_round for update in updates]
         samples = [int(self._turn.samples[update.device[0]]) for update in updates]
         shares = {federation.model: 1.0}

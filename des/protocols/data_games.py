@@ -1,40 +1,48 @@
 """What games that only set each device's data are told."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...core.arrays import Floats, Ints, time_for
+from ...core.arrays import Floats, time_for
 from ...core.errors import refusal
+from ...core.streams import Streams
 from ...games.base import Contributions, DataGame, Players
 from ..program import State
 
 if TYPE_CHECKING:
     from ..system import System
 
+_LEVELS = 64  # equally likely gains, over which a fading rate is averaged
 
-def planned_rates_bps(system: "System") -> tuple[Floats, Floats]:
-    """Return each device's own uplink and downlink rate. On a radio that is an equal share of its cell, at time 0."""
-    fleet, places = system.fleet, system.places()
-    uplink_bps, downlink_bps = fleet.uplink.mean_bps.copy(), fleet.downlink.mean_bps.copy()
 
-    def shared_bps(radios: Ints, received_w: Floats, band_hz: Floats, power_is_shared: bool) -> Floats:
-        sharers = np.bincount(places.nodes[radios])[places.nodes[radios]]
-        if system.radio.sharing == "time":
-            return system.radio.rate_bps(received_w, band_hz) / sharers
-        return system.radio.rate_bps(received_w / sharers if power_is_shared else received_w, band_hz / sharers)
+def planned_rates_bps(system: "System", in_turn: bool = False) -> tuple[Floats, Floats]:
+    """Return each device's own uplink and downlink rate, where devices send all at once or `in_turn`.
 
-    if (radios := np.flatnonzero(fleet.uplink.radio & (fleet.samples > 0))).size:
-        cells = places.nodes[radios]
-        received_w = fleet.radio_power_w[radios] * places.gains(radios, cells)
-        uplink_bps[radios] = shared_bps(radios, received_w, places.bands_hz[cells], power_is_shared=False)
-    if (radios := np.flatnonzero(fleet.downlink.radio & (fleet.samples > 0))).size:
-        band_hz, power_w = system.topology.downlinks[places.nodes[radios]].T
-        gains, links = places.links(radios, places.nodes[radios])
-        received_w = power_w * system.radio.faded(gains, links.named("downlink"), np.array(0))
-        downlink_bps[radios] = shared_bps(radios, received_w, band_hz, power_is_shared=True)
-    return uplink_bps, downlink_bps
+    On a radio that is an equal share of its cell, averaged over the fading unless one draw holds for the whole run.
+    """
+    fleet, places, rates_bps = system.fleet, system.places(), []
+    for access in (fleet.uplink, fleet.downlink):
+        rates_bps.append(access.mean_bps.copy())
+        if not len(radios := np.flatnonzero(access.radio & (fleet.samples > 0))):
+            continue
+        radio, cells = system.radio, places.nodes[radios]
+        (gains, links), sharers = places.links(radios, cells), np.bincount(cells)[cells]
+        band_hz, power_w = places.bands_hz[cells], fleet.radio_power_w[radios]
+        if access is fleet.downlink:
+            (band_hz, power_w), links = system.topology.downlinks[cells].T, links.named("downlink")
+            power_w = power_w / sharers if radio.sharing == "frequency" else power_w
+        if radio.sharing == "frequency":
+            band_hz = band_hz / sharers
+        fades: Iterable[Floats] = [radio.faded(np.ones(1), links, np.array(0))]
+        if radio.fading and radio.fading.coherence != "run":
+            draws = radio.fading.gains(Streams.seeded(0).at(np.arange(_LEVELS * 1000)), np.array(0))
+            fades = np.sort(draws).reshape(_LEVELS, -1).mean(axis=1)
+        mean_bps = np.mean([radio.rate_bps(power_w * gains * fade, band_hz) for fade in fades], axis=0)
+        rates_bps[-1][radios] = mean_bps / sharers if radio.sharing == "time" and not in_turn else mean_bps
+    return rates_bps[0], rates_bps[1]
 
 
 def play_data_game(game: DataGame, system: "System", rounds: int) -> Contributions:

@@ -91,7 +91,7 @@ class Hierarchical(Synchronous):
                 yield from setup.network.unreachable(("protocol", "edges"), name, self.server)
 
         def check_rounds() -> Iterable[Mistake]:
-            if self.edge_rounds is None and setup.game is None:
+            if self.edge_rounds is None and not (setup.game and setup.game.protocol == self.kind):
                 yield Mistake(("protocol", "edge_rounds"), "missing; add the edge aggregations in each cloud round")
 
         yield from super().conflicts_in(setup)

@@ -98,7 +98,7 @@ class SplitLearning(Synchronous):
         game = system.setup.game
         if not isinstance(game, SplitGame):
             return None
-        clients = clients_seen_by_game(system, self.server, self.fed_server or self.server)
+        clients = clients_seen_by_game(system, self.server, self.fed_server or self.server, self.variant == "sl")
         loads = [load_at(system.setup, cut) for cut in self.cuts(system.setup)]
         return game.decide(clients, loads, self.rounds, system.workload.batching, partial(trial_run, system))
 

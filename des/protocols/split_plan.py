@@ -50,12 +50,12 @@ def load_at(setup: "Setup", cut: int) -> Load:
     return Load(cut, client_work, full_work, costs.client_size_bits, costs.upload_bits, *costs.traffic())
 
 
-def clients_seen_by_game(system: "System", main_server: str, fed_server: str) -> Clients:
+def clients_seen_by_game(system: "System", main_server: str, fed_server: str, in_turn: bool) -> Clients:
     """Each client reckons with the rates it would have alone, and on a radio with an equal share of its cell."""
     fleet, setup = system.fleet, system.setup
     assert setup.protocol
     work_kind = next(iter(setup.protocol.device_work(setup)))
-    uplink_bps, downlink_bps = planned_rates_bps(system)
+    uplink_bps, downlink_bps = planned_rates_bps(system, in_turn)
     overhead = setup.network.tcp.overhead if setup.network.tcp else 1.0
 
     def tariffs(server: str) -> tuple[Tariff, Tariff]:
@@ -89,5 +89,8 @@ def trial_run(system: "System", contract: Contract) -> Trial:
         timeline = play(system, contract, record=False)
     except StuckError:
         return Trial(np.inf, np.inf, np.inf)
+    ledger, drops = timeline.ledger, getattr(system.setup.protocol, "late", "") == "drop"
+    if ledger.ended_early or (drops and ledger.late_updates.any()) or np.isfinite(timeline.usage.empty_at_s).any():
+        return Trial(np.inf, np.inf, np.inf)  # it would be short or cheap only because the data paid for never comes
     energy_j = timeline.usage.energy_j
     return Trial(timeline.duration_s, float(energy_j.sum()), float(energy_j.max()))

@@ -76,6 +76,8 @@ class Limits:
         excesses = self._excesses(closest)
         worst = excesses.index(max(excesses))
         key, kind = list(_KEYS.items())[worst]
-        needs = "never ends" if closest.trial[0] == math.inf else f"needs {approximately(closest.trial[worst], kind)}"
+        needs = "gets stuck, or loses updates to deadlines or batteries"
+        if closest.trial[0] < math.inf:
+            needs = f"needs {approximately(closest.trial[worst], kind)}"
         nearest = f"the nearest, reward {closest.reward:g} at cut {closest.cut}, {needs}"
         return refusal(("game", key), f"no offer meets this: {nearest}; raise it, or lower the least reward")
