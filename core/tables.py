@@ -167,7 +167,7 @@ class Column:
                 and np.isfinite(numbers).all()
                 and self.table.delimiter == ","
             ):
-                return numbers * one if one >= 1 else numbers / round(1 / one)
+                return np.asarray(numbers * one if one >= 1 else numbers / round(1 / one))
         except ValueError:
             pass  # reading cell by cell finds the line and the cause
         return np.array(self.values(reader, unit), np.float64)

@@ -40,7 +40,7 @@ def event_parts(timeline: "Timeline") -> Iterator[pa.Table]:
         yield from map(table, mini_batches(chunk, chunk["kind"] == training, workload.batching, work))
 
     merges = aggregations(timeline)
-    rows = np.zeros(len(merges["round"]), chunk.dtype)
+    rows: Rows = np.zeros(len(merges["round"]), chunk.dtype)
     rows["actor"] = [len(names) - len(nodes) + row.node for row in timeline.ledger.aggregations]
     rows["start_s"] = rows["end_s"] = merges["time_s"]
     rows["round"], rows["samples"] = merges["round"], merges["samples"]

@@ -6,8 +6,6 @@ behind the same bottlenecks, holds the rest at their rates, and widens its choic
 
 from math import inf
 
-import numpy as np
-
 from ...core.compiled import inline, inner
 from .heaps import first, least, push, rekey
 from .routes import flows, next_end, put, sync, take, unlink
@@ -93,7 +91,7 @@ def _open(s: Kernel) -> bool:
         resource = s.resources[s.listed[j]]
         precise &= resource.spare >= -OVERBOOKED * resource.capacity
         if _share(resource) < inf:
-            push(s, SHARES, _share(resource), np.int64(s.listed[j]))
+            push(s, SHARES, _share(resource), s.listed[j])
     return precise
 
 
