@@ -130,7 +130,7 @@ def main_key(columns: Columns) -> str | None:
 def colours(names: list[str], legend: str) -> alt.Color:
     scale = alt.Scale(domain=names, **({"range": COLOURS} if len(names) <= len(COLOURS) else {"scheme": "viridis"}))
     on_top = sum(len(name) + 6 for name in names) + len(legend) < 70  # where it takes no width from the chart
-    place: dict[str, Any] = {"orient": "top", "titleOrient": "left"} if on_top else {}
+    place: dict[str, Any] = {"orient": "top", "titleOrient": "left"} if on_top else {"columns": 1 + (len(names) > 15)}
     shown = alt.Legend(title=None if legend == CASE else legend or None, **place) if len(names) > 1 else None
     return alt.Color("case:N", scale=scale, legend=shown)
 

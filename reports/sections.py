@@ -7,7 +7,7 @@ from ..studies.recorded import Recorded
 from ..studies.saved import Results
 from ..studies.sweeps.result import Sweep
 from . import comparison, findings, run_charts, sweep_charts, timeline
-from .curves import SPENT, columns_of, draw
+from .curves import SPENT, columns_of, draw, main_key
 from .maps import network_map
 from .wording import Sheet, amount, count, sheet, title
 
@@ -104,13 +104,16 @@ def of_sweep(sweep: Sweep, metrics: Sequence[str]) -> Iterator[Section]:
     limit = f" Lists stop at {count(sweep_charts.MOST_LISTED, 'point')}." * (
         len(sweep.summary) > sweep_charts.MOST_LISTED
     )
+    along_a_key = bool(main_key(columns_of(sweep, "runs")))
     for metric in metrics if several else ():
         if sweep.summary[f"{metric}_mean"].notna().any():
             note = "Means, with 95% intervals." * repeated
             note += " A point has no mean if one of its runs has no value." * bool(
                 sweep.summary[f"{metric}_mean"].hasnans
             )
-            yield Section(title(metric).capitalize(), note + limit, [sweep_charts.means(sweep, metric)])
+            yield Section(
+                title(metric).capitalize(), note + limit * (not along_a_key), [sweep_charts.means(sweep, metric)]
+            )
     if several and repeated and metrics and sweep.summary[f"{metrics[0]}_diff"].notna().any():
         base = comparison.point_names(sweep)[sweep.baseline].replace("`", "'")
         note = f"From the baseline ({base}), seed by seed, with 95% intervals.{limit}"

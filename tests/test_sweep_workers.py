@@ -135,6 +135,14 @@ def test_a_fault_in_users_code_is_recorded(cli):
     assert fedtempo.read("s").failed["error"].str.contains("ZeroDivisionError").tolist() == [True, True]
 
 
+@pytest.mark.slow
+def test_a_run_that_kills_its_process_fails_alone(cli):
+    command = own_selector("__import__('os')._exit(1) if arguments[1] == 2 else [0]")
+    ran = cli(*command, "--allow-code", "--jobs", "2", "--repeats", "1", "--vary", "protocol.select.count=1,2")
+    assert (ran.status, "killed or crashed" in ran.err) == (2, True)
+    assert fedtempo.read("s").summary["failed"].tolist() == [0, 1]
+
+
 def test_a_class_from_a_program_reaches_workers():
     import numpy as np
 

@@ -21,7 +21,9 @@ async function explore() {
   for (const { encoding } of spec.layer) {
     encoding.x.title = x.title;
     encoding.y.title = y.title;
-    if (new Set(cases).size === 1) encoding.color.legend = null;
+    const curves = new Set(cases).size;
+    encoding.color.legend = curves === 1 ? null : { columns: curves > 15 ? 2 : 1 };
+    if (curves > spec.config.range.category.length) encoding.color.scale = { scheme: "viridis" };
   }
   document.getElementById("rows").textContent = table.note;
   document.getElementById("command").textContent =

@@ -46,7 +46,7 @@ class Runner:
             yield job, outcome
 
     def _map(self, task: Task, jobs: list[Job], trains: bool) -> Iterator[tuple[Job, Any]]:
-        batches, heavy = [], trains
+        batches, lost, heavy = [], list[Job](), trains
         for _, alike in groupby(jobs, lambda job: job.point.fingerprint):
             members = list(alike)
             work = members[0].point.work
@@ -54,6 +54,13 @@ class Runner:
             batches += [members[first : first + size] for first in range(0, len(members), size)]
             heavy |= work > _HEAVY_WORK
         for index, done in self._workers(task, batches, heavy):
-            yield from zip(
-                batches[index], done if isinstance(done, list) else [done] * len(batches[index]), strict=True
-            )
+            batch = batches[index]
+            if isinstance(done, list):
+                yield from zip(batch, done, strict=True)
+            elif len(batch) == 1:
+                yield batch[0], done
+            else:
+                lost += batch
+        # One run that kills its worker must not fail the others of its batch.
+        for index, done in self._workers(task, [[job] for job in lost], True):
+            yield lost[index], done[0] if isinstance(done, list) else done

@@ -48,14 +48,27 @@ def _on_this_machine(jobs: int | None, task: Task, batches: Sequence[Any], heavy
     while len(ends_s) < len(batches) and (stay or count == 1):
         yield len(ends_s), task(batches[len(ends_s)])
         ends_s.append(time.monotonic())
-        timed, left = len(ends_s) - 1, len(batches) - len(ends_s)  # the first also loaded the kernel
-        stay = left == 1 or (ends_s[-1] - ends_s[0]) * left <= _WORTH_WORKERS_S * timed
-    calls = [joblib.delayed(_numbered)(task, index, batches[index]) for index in range(len(ends_s), len(batches))]
-    options = {"return_as": "generator_unordered", "batch_size": 1, "initializer": _serve, "initargs": (os.getpid(),)}
-    try:
-        yield from joblib.Parallel(count, max_nbytes=None, **options)(calls) if calls else ()
-    except BrokenExecutor:
-        raise FedtempoError("A worker was killed, perhaps for lack of memory; try fewer --jobs") from None
+        timed, untimed = len(ends_s) - 1, len(batches) - len(ends_s)  # the first also loaded the kernel
+        stay = untimed == 1 or (ends_s[-1] - ends_s[0]) * untimed <= _WORTH_WORKERS_S * timed
+    left = dict.fromkeys(range(len(ends_s), len(batches)))
+
+    def spread(indices: list[int]) -> Iterator[tuple[int, Any]]:
+        options = {"return_as": "generator_unordered", "batch_size": 1, "max_nbytes": None}
+        parallel = joblib.Parallel(count, initializer=_serve, initargs=(os.getpid(),), **options)
+        for index, result in parallel(joblib.delayed(_numbered)(task, at, batches[at]) for at in indices):
+            del left[index]
+            yield index, result
+
+    while left:
+        try:
+            yield from spread(list(left))
+        except BrokenExecutor:  # a worker died: try each batch that was under way alone, to find whose fault it was
+            for index in list(left)[:count]:
+                try:
+                    yield from spread([index])
+                except BrokenExecutor:
+                    del left[index]
+                    yield index, FedtempoError("its process was killed or crashed, perhaps for lack of memory")
 
 
 def _numbered(task: Task, index: int, batch: Any) -> tuple[int, Any]:
