@@ -17,11 +17,12 @@ from .resident import Resident
 
 NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 TEST_BATCH = 128
+_REMEDY = "change the model, or set `learning.data.resize`"
 
 
 def built(model: Model, data: DataSet, seed: int = 0) -> nn.Module:
     shape, classes = data.input_shape, data.classes
-    with seeded(seed), blaming(KEY, "building the model"):
+    with seeded(seed), blaming(KEY, f"building it for samples of shape {shape}", _REMEDY):
         module = model.build(shape, classes)
     if not (isinstance(module, nn.Module) and any(parameter.requires_grad for parameter in module.parameters())):
         raise refusal(KEY, f"gave a `{type(module).__name__}` with nothing to train; give a torch module with weights")
@@ -30,8 +31,7 @@ def built(model: Model, data: DataSet, seed: int = 0) -> nn.Module:
 
 def check_fit(module: nn.Module, inputs: Tensor, classes: int) -> None:
     """Raise a ScenarioError unless the module turns these inputs into class scores. Lazy layers get their sizes."""
-    remedy = "change the model, or set `learning.data.resize`"
-    with blaming(KEY, f"running it on samples of shape {tuple(inputs.shape[1:])}", remedy), torch.no_grad():
+    with blaming(KEY, f"running it on samples of shape {tuple(inputs.shape[1:])}", _REMEDY), torch.no_grad():
         scores = module.eval()(inputs)
     if not (isinstance(scores, Tensor) and scores.shape[:-1] == (len(inputs),) and scores.shape[1] >= classes):
         found = f"the shape {tuple(scores.shape)}" if isinstance(scores, Tensor) else f"a `{type(scores).__name__}`"

@@ -51,11 +51,6 @@ def _hold(reference: str, target: Any) -> Own:
     return _HELD.setdefault(reference, Own(reference, target))
 
 
-def held(reference: str) -> Own | None:
-    """Return the object that a scenario refers to. Unpickling it in another process lets the scenario load there."""
-    return _HELD.get(reference)
-
-
 def _find(reference: str) -> Own:
     return Own(*plugins.find(reference, Context(allow_code=True)))  # it was allowed when it was first read
 
@@ -90,6 +85,8 @@ class OpenRegistry(Registry[P]):
 
     def read(self, raw: Any, context: Context) -> P:
         section = raw if isinstance(raw, dict) else {self.tag: raw}
+        if self.tag not in section and "train" in section:  # the natural partner of `test`
+            section = {self.tag if key == "train" else key: value for key, value in section.items()}
         name = section.get(self.tag)
         if isinstance(raw, self.base) or (_is_plain(name) and not plugins.is_reference(name)):
             return super().read({self.tag: "own"} | section if "code" in section else raw, context)

@@ -50,7 +50,7 @@ def test_an_npz_of_the_digits_trains_as_they_do(layout, tmp_path):
 
 @pytest.mark.parametrize(
     "given",
-    [{"name": digits}, {"code": digits(True), "test": digits(False)}, {"name": lambda: (digits(True), digits(False))}],
+    [{"name": digits}, {"train": digits(True), "test": digits(False)}, {"name": lambda: (digits(True), digits(False))}],
 )
 def test_a_dataset_of_the_digits_trains_as_they_do(given):
     assert torch.equal(weights({"learning.data": given | {"normalize": True}}), weights())
