@@ -16,11 +16,12 @@ from fedtempo.learning.privacy import Leakage
 from fedtempo.reports.papers import verdicts
 from fedtempo.reports.papers.output import charts, save_reproduction
 from fedtempo.studies.papers import claims, hierarchical, hierarchical_claims, hierarchical_training, split_training
-from fedtempo.studies.papers.bench import Bench, Size, Training
+from fedtempo.studies.papers.bench import SIZES, Bench, Size, Training
 from fedtempo.studies.papers.hierarchical_claims import RULES, SETTINGS
 from fedtempo.studies.papers.reproduce import reproduce
 from fedtempo.studies.papers.result import Reproduction
 from fedtempo.studies.statistics import mean_of
+from fedtempo.studies.sweeps.points import design
 from fedtempo.studies.sweeps.workers import workers
 
 DEFAULT = "repaired, best-offer start"
@@ -101,7 +102,7 @@ def test_the_split_papers_claims(split):
     assert verdict(split, "A faster client gives less") == "fails"
     assert verdict(split, "A higher ratio lowers") == "fails"
     assert [verdict(split, "as clients are added", s) for s in ("S = 0 J", "S = 3 MJ")] == ["fails", "holds"]
-    assert "fails | holds with S = 3 MJ |" in verdicts.markdown(split)
+    assert "fails | holds with `S = 3 MJ` |" in verdicts.markdown(split)
 
 
 def test_without_torch_only_the_counted_costs_are_left_out(split, monkeypatch):
@@ -225,10 +226,10 @@ def test_bad_input(arguments, message):
         reproduce(**{"paper": "hierarchical"} | arguments)
 
 
-def trained(paper, *experiments):
+def trained(paper, *experiments, data="digits"):
     size = Size(0.01, 1 / 64, 0.01, 2, 1, 2, 50, 1, "mlp", 2, 2)
     with workers(1, None) as pool:
-        bench = Bench(range(7, 9), pool, None, Training({"name": "digits"}, 1437, size))
+        bench = Bench(range(7, 9), pool, None, Training({"name": data}, 1437, size))
         found = [experiment(bench) for experiment in experiments]
     tables = {name: table for each in found for name, table in each.tables.items()}
     provenance = {"training": {"dataset": "digits", **size._asdict()}}
@@ -250,6 +251,27 @@ def test_the_rules_train_on_their_own_timelines():
         assert getattr(point, f"{score}_mean") == pytest.approx(np.mean([run[score] for run in runs]))
 
 
+@pytest.mark.parametrize("size", SIZES)
+def test_every_size_gives_valid_scenarios(size, monkeypatch):
+    def check(_, about, scenario, common, cases, seeds):
+        raise StopIteration(len(design(scenario, common, cases=cases, repeats=seeds).points))
+
+    monkeypatch.setattr(Bench, "train", check)
+    bench = Bench(range(2), None, None, Training({"name": "cifar-10"}, 50_000, SIZES[size]))
+    for experiment, points in ((split_training.accuracy, "8"), (hierarchical_training.learning, "4")):
+        with pytest.raises(StopIteration, match=points):
+            experiment(bench)
+
+
+def test_cifar_has_its_own_figures(monkeypatch):
+    def on_digits(bench, about, scenario, common, cases, seeds):
+        return train(bench, about, scenario, common | {"learning.data": {"name": "digits"}}, cases, seeds)
+
+    train = Bench.train
+    monkeypatch.setattr(Bench, "train", on_digits)
+    assert trained("hierarchical", hierarchical_training.learning, data="cifar-10").keys() == {"figure-10", "figure-11"}
+
+
 def test_split_training_and_attacks(monkeypatch):
     def leakage(learning, cuts, noises, *, seed, **settings):
         return [Leakage(cut, noise, noise / 10, 0, cut / 100 + seed / 1000, 0) for cut in cuts for noise in noises]
@@ -265,6 +287,18 @@ def test_split_training_and_attacks(monkeypatch):
 def command(folder, *arguments):
     line = [sys.executable, "-m", "fedtempo.cli", "reproduce", *arguments]
     return subprocess.run(line, cwd=folder, capture_output=True, text=True, check=False)
+
+
+def test_the_command(tmp_path):
+    (tmp_path / "runs" / "hierarchical-paper-001").mkdir(parents=True)
+    done = command(tmp_path, "hierarchical", "--repeats", "2", "--jobs", "1", "--format", "pdf")
+    assert done.returncode == 0, done.stderr
+    assert "Verdicts: " in done.stdout
+    assert "pass --training" in done.stdout
+    assert (tmp_path / "runs" / "hierarchical-paper-002" / "figure-4.pdf").read_bytes().startswith(b"%PDF")
+    for wrong, message in (("--format=gif", "no kind of figure"), ("--out=runs/hierarchical-paper-002", "not empty")):
+        refused = command(tmp_path, "hierarchical", wrong)
+        assert (refused.returncode, message in refused.stderr) == (2, True)
 
 
 @pytest.mark.slow

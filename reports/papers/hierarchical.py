@@ -63,12 +63,11 @@ def _servers(table: pd.DataFrame, found: Reproduction) -> Any:
 def _learning(number: int, table: pd.DataFrame, found: Reproduction) -> Any:
     size, scored = found.provenance["training"], "accuracy_mean" in table
     y = ("accuracy", "Test accuracy (%)") if scored else ("test_loss", "Test loss")
-    draw = partial(lines, x=("round", "Cloud round"), y=y, by=_RULE, factor=100 if scored else 1, dots=False)
     # The first rounds take up the axis, and would hide how the rules end.
-    halves = {"All rounds": table, "The second half": table[2 * table["round"] >= table["round"].max()]}
-    chart = alt.hconcat(
-        *(draw(rows).properties(title=alt.Title(name, fontSize=12, anchor="middle")) for name, rows in halves.items())
-    )
+    late = table[2 * table["round"] >= table["round"].max()]
+    parts = pd.concat([table.assign(part="All rounds"), late.assign(part="The second half")], ignore_index=True)
+    chart = lines(parts, ("round", "Cloud round"), y, _RULE, factor=100 if scored else 1, dots=False)
+    chart = panels(chart, "part").resolve_scale(x="independent", y="independent")
     note = f"{size['dataset']}, {size['hierarchical_model']}; {size['hierarchical_seeds']} seeds, 95% intervals."
     return titled(chart, f"Fig. {number}: {'accuracy' if scored else 'loss'} under the four rules", note)
 

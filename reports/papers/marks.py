@@ -13,7 +13,9 @@ WIDTH, HEIGHT = 300, 220
 
 def _values(table: pd.DataFrame, name: str, factor: float) -> pd.DataFrame:
     parts = {"y": f"{name}_mean", "low": f"{name}_low", "high": f"{name}_high"} if name not in table else {"y": name}
-    return table.assign(**{part: table[column] * factor for part, column in parts.items()})
+    # With few seeds, an interval can reach past what an accuracy can be.
+    bounds = (0, 1) if name == "accuracy" else (None, None)
+    return table.assign(**{part: table[column].clip(*bounds) * factor for part, column in parts.items()})
 
 
 def colours(table: pd.DataFrame, by: str, title: str | None) -> alt.Color:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 from rich.console import Group, RenderableType
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from ...studies.papers.result import Reproduction
@@ -20,7 +20,7 @@ def _rows(claims: pd.DataFrame) -> Iterator[tuple[str, str, str, str, str]]:
     for _, tried in claims.groupby(["item", "claim"], sort=False):
         first = tried.iloc[0]
         others = tried[tried["verdict"] != first["verdict"]].groupby("verdict", sort=False)["setting"]
-        elsewhere = "; ".join(f"{verdict} with {' and with '.join(settings)}" for verdict, settings in others)
+        elsewhere = "; ".join(f"{verdict} with {', '.join(f'`{s}`' for s in settings)}" for verdict, settings in others)
         yield first["item"], first["claim"], first["result"], first["verdict"], elsewhere
 
 
@@ -33,12 +33,10 @@ def _legend(claims: pd.DataFrame) -> list[str]:
 
 def summary(found: Reproduction) -> RenderableType:
     rows = list(_rows(found.claims))
-    grid = Table("", "Claim", "Our result", "Verdict", box=None, header_style="bold", padding=(0, 0, 1, 2))
-    grid.columns[0].no_wrap = True
-    for *texts, verdict, elsewhere in rows:
-        grid.add_row(
-            *map(line, texts), Text.assemble((verdict, _STYLES[verdict]), (elsewhere and f"\n{elsewhere}", "dim"))
-        )
+    grid = Table.grid(Column(no_wrap=True), Column(no_wrap=True), Column(max_width=100), padding=(0, 2))
+    for item, claim, result, verdict, elsewhere in rows:
+        text = Text.assemble(claim, (f"\n  {result}", "dim"), (elsewhere and f"\n  {elsewhere}", "dim"))
+        grid.add_row(line(item), line(verdict, _STYLES[verdict]), text)
     counts = Counter(row[3] for row in rows)
     tally = ", ".join(f"{verdict} {counts[verdict]}" for verdict in _STYLES if counts[verdict])
     notes = [*(line(note, "dim") for note in _legend(found.claims)), *map(line, found.notes)]
