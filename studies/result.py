@@ -5,6 +5,7 @@ import math
 import platform
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
     from ..des.timeline import Timeline
 
+_MOST_TRANSFERS_AGAIN = 200_000
 _LIBRARIES = ("numpy", "numba", "simpy", "networkx", "torch")
 
 
@@ -106,8 +108,21 @@ class Result(Recorded):
             return self.judged
         from .blame import blamed
 
-        pairs = zip(self.scenario.expect or (), self.judged, strict=True)
-        return tuple(verdict if verdict.met else blamed(self, expectation, verdict) for expectation, verdict in pairs)
+        logged, pairs = self._with_log(), zip(self.scenario.expect or (), self.judged, strict=True)
+        return tuple(verdict if verdict.met else blamed(logged, expectation, verdict) for expectation, verdict in pairs)
+
+    def _with_log(self) -> "Result":
+        """Return the run with its step log. One that kept none is played again, if that is quick."""
+        from .runs import run
+        from .sweeps.sharing import ReadsLoss, Replayer
+
+        scenario, learning = self.scenario, self.scenario.learning
+        replayable = bool(self.learned) == bool(learning)  # not with a caller's own trainer
+        if self.timeline.steps is None and replayable and self.summary["transfers"] <= _MOST_TRANSFERS_AGAIN:
+            trainer = Replayer(self.learned, learning.stop_at_target) if self.learned and learning else None
+            with suppress(ReadsLoss):
+                return run(scenario.model_copy(update={"record": "events", "expect": None}), trainer=trainer)
+        return self
 
     def graph(self) -> "nx.Graph[str]":
         """Return the whole network, devices included."""

@@ -58,6 +58,14 @@ def test_bounds_against_a_hand_calculation(expectation, value, fault):
     assert (found.met, found.round, found.device) == (fault is None, *(fault or (None, None)))
 
 
+def test_a_run_without_a_log_is_played_again_to_name_the_device_unless_it_is_large(monkeypatch):
+    arguments = {"metric": "round_s", "at_most": 3}, DIPS, {"record": "totals"}
+    assert verdict(*arguments).device == "phones[1]"
+    monkeypatch.setattr("fedtempo.studies.result._MOST_TRANSFERS_AGAIN", 10)
+    found = verdict(*arguments)
+    assert (found.round, found.device, "record: events" in found.found) == (3, None, True)
+
+
 @pytest.mark.parametrize("late", ["drop", "wait"])
 def test_the_late_device_is_named(late):
     slots = {"protocol.cloud_interval": "7 s", "protocol.late": late, "devices.phones.uplink": ["8 Mbit/s", "4 Mbit/s"]}

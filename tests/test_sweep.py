@@ -80,6 +80,11 @@ def test_the_probability_of_meeting_a_bound():
     assert (swept.summary["expectations_met_mean"][0], swept.met) == (row["probability"], False)
 
 
+def test_a_case_without_bounds_has_no_probability():
+    swept = sweep({}, cases={"free": {}, "bound": {"expect": [{"metric": "duration_s", "at_most": 3}]}}, repeats=2)
+    assert swept.summary["expectations_met_mean"].fillna(-1).tolist() == [-1, 1]
+
+
 def test_a_mean_is_left_empty_if_one_run_has_no_value():
     assert np.isnan(statistics.mean_of(np.array([1.0, np.nan, 3.0]))).all()
 

@@ -59,7 +59,7 @@ def _summary(runs: pd.DataFrame, repeats: int, baseline: int) -> pd.DataFrame:
         values = runs[name].to_numpy(float, na_value=np.nan).reshape(-1, repeats)
         rows = [row[kept] for row, kept in zip(values, finished, strict=True)]
         if name == "expectations_met":  # a run that failed met nothing
-            means = [share_of(int(np.nansum(row)), repeats) for row in rows]
+            means = [share_of(int(row.sum()), repeats) if row.sum() >= 0 else mean_of(row) for row in rows]
         elif pd.api.types.is_bool_dtype(runs[name]):
             means = [share_of(int(r.sum()), len(r)) if len(r) and r.sum() >= 0 else mean_of(r) for r in rows]
         else:
