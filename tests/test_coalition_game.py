@@ -221,3 +221,8 @@ def test_one_proposal_an_interval_climbs_from_the_start_to_a_stable_partition():
     assert [plan["proposals"] for plan in plans] == list(range(900))
     assert totals.is_monotonic_increasing
     assert (plans[0]["converged"], plans[-1]["converged"], result.summary["late_updates"]) == (False, True, 0)
+
+
+def test_the_baseline_keeps_the_best_offers_whatever_the_start():
+    outcome = Outcome(4, {"game.rule": "bandwidth-only", "game.start": "random"})
+    assert outcome.decisions["edge_of"] == np.argmax(outcome.rho * outcome.efficiency, axis=1).tolist()

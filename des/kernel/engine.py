@@ -35,7 +35,7 @@ class Engine:
         self._log = StepLog()
         self._turns: list[Array] = []
         self._turn_kinds: set[int] = set()
-        self._traces: list[Block] = []
+        self._traces: list[Block] = []  # kept, so that their space is never reused
         self.actor_count = self._job_room = 0
         start = self.arrays.claim("heaps", len(GLOBAL_SLOTS))
         self.arrays["heaps"]["slot"][start : len(GLOBAL_SLOTS)] = GLOBAL_SLOTS
@@ -239,10 +239,6 @@ class Engine:
 
     def busy(self) -> Ints:
         return np.flatnonzero(self.tasks["job"] != NONE)
-
-    def resources_of(self, route: int) -> Ints:
-        row = self.arrays["routes"][route]
-        return self.arrays["hops"]["resource"][row["first_hop"] : row["last_hop"]]
 
     def read_meter_j(self) -> float:
         """Return the energy drawn above idle power since the last reading, steps in progress included."""

@@ -28,7 +28,7 @@ class Market:
         self._proposals, self._cycled, self._effort = 0, False, 0
         self._revisions: list[dict[str, Any]] = []
         board = self.board
-        if game.start == "random":
+        if game.start == "random" and game.rule != "bandwidth-only":  # that baseline is defined by the best offers
             starts = devices[board.able].named("start")
             for attempt in range(_MOST_REDRAWS):
                 board.edge_of[board.able] = starts.at(attempt).uniform() * len(edges)

@@ -28,7 +28,7 @@ _UTILITIES = ("total_utility", "total_edge_utility", "cloud_utility")
 
 def scheme(rule: str, form: str, start: str) -> dict[str, Any]:
     """The bandwidth-only baseline is defined by its partition, so it always starts at the best offers."""
-    return {"game.rule": rule, "game.form": form, "game.start": "best-offer" if rule == "bandwidth-only" else start}
+    return {"game.rule": rule, "game.form": form, "game.start": start}
 
 
 def _measured(
