@@ -50,10 +50,17 @@ def key_numbers(labels: "pd.Series[Any]") -> tuple[Floats, Kind | None] | None:
     return (np.array([measures[label].value for label in labels]), kinds.pop()) if len(kinds) == 1 else None
 
 
+def fitted(values: Any, **options: Any) -> alt.Scale:
+    """Fit a scale to the values. If all are equal it starts at zero, as Vega would round a lone tick's label."""
+    known = np.asarray(values, float)
+    known = known[np.isfinite(known)]
+    return alt.Scale(zero=bool(not known.size or np.ptp(known) <= 1e-9 * np.abs(known).max()), **options)
+
+
 def key_scale(values: Floats) -> alt.Scale:
     """Values that span decades get a logarithmic axis."""
     spread = values.min() > 0 and values.max() >= _LOG_SPAN * values.min()
-    return alt.Scale(type="log", nice=False, padding=12) if spread else alt.Scale(zero=False, nice=False, padding=12)
+    return alt.Scale(type="log", nice=False, padding=12) if spread else fitted(values, nice=False, padding=12)
 
 
 def evenly(count: int, most: int) -> np.ndarray[Any, Any]:

@@ -12,7 +12,7 @@ from ..studies.saved import Results, ResultsLike, opened
 from ..studies.statistics import half_width
 from ..studies.sweeps.points import CASE, title
 from ..studies.sweeps.result import Sweep
-from .axes import Unit, evenly, key_numbers, key_scale, unit_for
+from .axes import Unit, evenly, fitted, key_numbers, key_scale, unit_for
 from .figures import COLOURS, themed
 
 SPENT = "cumulative_energy_j"
@@ -154,14 +154,15 @@ def draw(
     colour = colours(list(dict.fromkeys(curve_names)), legend)
     if across is None:
         return intervals(data.rename(columns={"x": "name"}), up[1].title, colour).properties(title=note)
-    scale = key_scale(across[0]) if x in columns.keys else alt.Scale(zero=False)
+    scale = key_scale(across[0]) if x in columns.keys else fitted(data["x"])
+    whole = alt.Axis(tickMinStep=1) if columns.values[x].dtype.kind == "i" else alt.Axis()
     return curves(
-        data, alt.X("x:Q", title=across[1].title, scale=scale), up[1].title, colour, columns.joined
+        data, alt.X("x:Q", title=across[1].title, scale=scale, axis=whole), up[1].title, colour, columns.joined
     ).properties(title=note)
 
 
 def curves(data: pd.DataFrame, x: alt.X, y_title: str, colour: alt.Color, joined: bool) -> Any:
-    base, scale = alt.Chart().encode(x=x, color=colour), alt.Scale(zero=False)
+    base, scale = alt.Chart().encode(x=x, color=colour), fitted(data.filter(["y", "low", "high"]))
     y, tooltip = alt.Y("y:Q", title=y_title, scale=scale), ["case:N", "x:Q", "y:Q"]
     few = len(data) <= _MOST_DOTTED * data["case"].nunique()
     layers = []
@@ -180,7 +181,7 @@ def intervals(data: pd.DataFrame, value_title: str, colour: alt.Color) -> Any:
     several = data["case"].nunique() > 1 and data["name"].duplicated().any()
     base = alt.Chart().encode(y=alt.Y("name:N", sort=None, title=None, axis=alt.Axis(grid=True)), color=colour)
     base = base.encode(yOffset=alt.YOffset("case:N", sort=None)) if several else base
-    scale = alt.Scale(zero=False, padding=12)
+    scale = fitted(data.filter(["y", "low", "high"]), padding=12)
     layers = [base.mark_point(size=60).encode(alt.X("y:Q", title=value_title, scale=scale), tooltip=["name:N", "y:Q"])]
     if "low" in data and data["low"].notna().any():
         layers.append(base.mark_rule(strokeWidth=2).encode(alt.X("low:Q", title=value_title, scale=scale), x2="high:Q"))

@@ -36,9 +36,7 @@ def _table(columns: Columns) -> dict[str, Any]:
             )
     curve_names = cases(few, "")[0]
     blank = pd.DataFrame({"case": curve_names, "low": 0})
-    chart = curves(
-        blank, alt.X("x:Q", scale=alt.Scale(zero=False)), "", alt.Color("case:N", sort=None, title=None), few.joined
-    )
+    chart = curves(blank, alt.X("x:Q"), "", alt.Color("case:N", sort=None, title=None), few.joined)
     spec = specification(chart.properties(width="container", height=300))
     names = [column["name"] for column in listed]
     firsts = (main_key(few), "end_s", "compute_s", "duration_s"), ("accuracy", "round_s", "energy_j")

@@ -9,7 +9,7 @@ import pandas as pd
 from ..studies.causes import LATENCY, WAIT
 from ..studies.explanation import STATES
 from ..studies.recorded import Recorded
-from .axes import evenly, unit_for
+from .axes import evenly, fitted, unit_for
 from .figures import COLOURS
 from .wording import amount, title
 
@@ -127,7 +127,7 @@ def energy_spread(run: Recorded) -> Any:
     data = pd.DataFrame(
         {"x": np.append(energies_j[0], energies_j[at]) * unit.factor, "y": np.append(0, at + 1) * 100 / len(energies_j)}
     )
-    x, y = alt.X("x:Q", title=unit.title), alt.Y("y:Q", title="Devices at or below (%)")
+    x, y = alt.X("x:Q", title=unit.title, scale=alt.Scale(zero=True)), alt.Y("y:Q", title="Devices at or below (%)")
     return alt.Chart(data, height=150).mark_line(interpolate="step-after").encode(x, y)
 
 
@@ -150,4 +150,4 @@ def convergence(run: Recorded) -> tuple[Any, str] | None:
     data = pd.DataFrame({"x": history[x], "y": history[y]}).iloc[evenly(len(history), _MOST_STEPS)]
     line = alt.Chart(data).mark_line(interpolate="step-after" if x == "proposal" else "linear", point=len(data) <= 40)
     across = alt.X("x:Q", title=title(x).capitalize(), scale=alt.Scale(zero=False), axis=alt.Axis(tickMinStep=1))
-    return line.encode(across, alt.Y("y:Q", title=title(y).capitalize(), scale=alt.Scale(zero=False))), about
+    return line.encode(across, alt.Y("y:Q", title=title(y).capitalize(), scale=fitted(data["y"]))), about

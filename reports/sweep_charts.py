@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..core.arrays import Floats
 from ..studies.sweeps.result import Sweep
-from .axes import unit_for
+from .axes import fitted, unit_for
 from .comparison import point_names
 from .curves import cases, colours, columns_of, draw, intervals, main_key
 from .figures import MUTED
@@ -70,7 +70,8 @@ def frontier(sweep: Sweep) -> Any | None:
     data = pd.concat([best, data.drop(best.index)]).head(_MOST_MARKS)
 
     def place(channel: Any, field: str) -> Any:
-        return channel(f"{field}:Q", title=units[field[0] == "y"].title, scale=alt.Scale(zero=False, padding=24))
+        scale = fitted(data.filter(regex=f"^{field[0]}"), padding=24)
+        return channel(f"{field}:Q", title=units[field[0] == "y"].title, scale=scale)
 
     dots = alt.Chart(data).encode(place(alt.X, "x"), place(alt.Y, "y"))
     coloured = dots.encode(color=colours(list(dict.fromkeys(curve_names)), legend))

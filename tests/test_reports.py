@@ -151,6 +151,13 @@ def test_figures_are_saved_in_each_format_and_never_overwritten_unasked(cli):
     assert sorted(os.listdir()) == ["f.html", "f.pdf", "f.png", "f.svg", "r"]
 
 
+def test_a_constant_is_drawn_against_true_ticks(tmp_path):
+    chart = fedtempo.plot(run({"workload.work_per_sample": "50 MFLOP", "protocol.rounds": 2}), "round", "round_s")
+    assert {"0.0", "2.5"} <= set(
+        ElementTree.parse(fedtempo.save_figure(chart, tmp_path / "f.svg")).getroot().itertext()
+    )
+
+
 def test_a_notebook_shows_charts_reports_and_tables():
     result = run(POWER)
     assert "text/html" in fedtempo.plot(result, "round", "round_s")._repr_mimebundle_()

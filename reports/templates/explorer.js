@@ -21,6 +21,9 @@ async function explore() {
   for (const { encoding } of spec.layer) {
     encoding.x.title = x.title;
     encoding.y.title = y.title;
+    // Vega would round the label of a lone tick, so a constant's axis starts at zero.
+    encoding.x.scale = { zero: new Set(values.map((row) => row.x)).size === 1 };
+    encoding.y.scale = { zero: new Set(values.flatMap((row) => [row.y, row.low ?? row.y])).size === 1 };
     const curves = new Set(cases).size;
     encoding.color.legend = curves === 1 ? null : { columns: curves > 15 ? 2 : 1 };
     if (curves > spec.config.range.category.length) encoding.color.scale = { scheme: "viridis" };
