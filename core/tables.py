@@ -18,6 +18,8 @@ from .readers import Context, Name, Number, Reader, Text, Whole
 _HEADER_WITHIN_ROWS = 50
 _MARKED = re.compile(r"[+-]?\d*[.,]\d+(?:[eE][+-]?\d+)?(?= |$)")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+# Thousands that cannot be decimals: set off by spaces, by a repeated mark, or by one mark before the other.
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([ \xa0\u202f'.,])\d{3}(?:\1\d{3})*((?!\1)[.,]\d+)?(?= \D|$)")
 _BRACKETED = re.compile(r"(.*?)\s*[(\[]\s*(.+?)\s*[)\]]")
 # Headers such as `rate_mbps` and `TIME (S)` spell their unit in one letter case.
 _SPELLINGS = (
@@ -181,7 +183,10 @@ class Column:
             raise ValueError("the cell is empty; fill it in or delete the row")
         if isinstance(reader, Text):
             return cell
-        if "," in cell or ("." in cell and _GROUPED.fullmatch(cell.split()[0])):
+        cell = cell.replace("\N{MINUS SIGN}", "-")
+        if (grouped := _THOUSANDS.match(cell)) and not _GROUPED.fullmatch(grouped[0]):
+            cell = grouped[0].replace(grouped[1], "").replace(",", ".") + cell[grouped.end() :]
+        elif "," in cell or ("." in cell and _GROUPED.fullmatch(cell.split()[0])):
             marks = self.table.decimal_marks
             if _GROUPED.fullmatch(cell.split()[0]) and marks != {"," if "," in cell else "."}:
                 raise ValueError(

@@ -48,6 +48,8 @@ def test_a_mahimahi_trace_delivers_a_packet_a_line_and_repeats(write, text, size
     [
         "time (s),rate (Mbit/s)\n0,1\n2,0\n3,0.5\n",
         "\ufeffDrive test\r\n\r\nTime_ms;Throughput [kbps]\r\n0;1000\r\n2000;0\r\n;\r\n3000;500,0\r\n",
+        'time_ms,rate_bps\n0,"1,000,000"\n"2,000.0",0\n3 000,"500,000.0"\n',
+        "time_ms;rate_bps\n0;1.000.000\n2\xa0000;\N{MINUS SIGN}0\n3.000,0;500'000\n",
         "timestamp,rate_mbps,cell\n1700000000 s,1,a\n1700000002 s,0,a\n1700000003 s,0.5,b\n",
     ],
 )
