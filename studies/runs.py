@@ -1,5 +1,6 @@
 """Solving and running one scenario."""
 
+import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,6 +26,17 @@ def _placing_mistakes(scenario: Scenario) -> Iterator[None]:
         yield
     except ScenarioError as error:
         raise scenario.source.placed(error.mistakes) from None
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """A process for each of many devices keeps many objects alive, which the collector would walk again and again."""
+    young, *older = gc.get_threshold()
+    gc.set_threshold(young and max(young, 100_000), *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, *older)
 
 
 def solve(scenario: ScenarioLike) -> dict[str, Any]:
@@ -59,7 +71,7 @@ def run(
     from ..des.timeline import play  # numba is slow to import, and `solve` may not need it
 
     started_s, scenario = time.perf_counter(), load(scenario)
-    with _placing_mistakes(scenario):
+    with _placing_mistakes(scenario), _collecting_seldom():
         scenario = resolve(scenario)
         if not learning:
             scenario = scenario.model_copy(update={"learning": None})

@@ -80,6 +80,17 @@ def test_game(example):
     assert own.summary["paid"] > 0
 
 
+def test_a_games_result_must_be_finite(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from fedtempo.games.base import Contributions, DataGame\n"
+        "class Mine(DataGame):\n"
+        "    def decide(self, players): return Contributions(players.held_samples, {'paid': float('nan')})\n"
+    )
+    loaded = fedtempo.load("fedavg-campus", {"game.kind": f"{tmp_path}/mine.py:Mine"}, allow_code=True)
+    with pytest.raises(fedtempo.ScenarioError, match="`paid` must be text or finite"):
+        fedtempo.run(loaded)
+
+
 def test_protocol(example, tmp_path):
     _, own = example("Waves", {"devices.phones.failure_probability": 0.2}, learning=True)
     assert own.rounds[["participants", "waves"]].values.tolist() == [[10, 2]] * 3

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...core.arrays import Floats, time_for
-from ...core.errors import refusal
+from ...core.errors import quoted, refusal
 from ...core.streams import Streams
 from ...games.base import Contributions, DataGame, Players
 from ..program import State
@@ -72,4 +72,9 @@ def play_data_game(game: DataGame, system: "System", rounds: int) -> Contributio
     amounts = np.asarray(decision.amounts, np.float64)
     if amounts.shape != (fleet.count,) or not np.all(amounts >= 0):
         raise refusal(("game",), f"must return one amount of data, not below zero, for each of {fleet.count:,} devices")
+    for name, value in decision.results.items():
+        if (array := np.asarray(value)).dtype.kind not in "biufU" or (
+            array.dtype.kind == "f" and not np.isfinite(array).all()
+        ):
+            raise refusal(("game",), f"its result {quoted(name)} must be text or finite numbers")
     return replace(decision, amounts=np.minimum(amounts, fleet.samples))
