@@ -74,4 +74,5 @@ class Registry(Reader, Generic[P]):
 
         code = {"type": "string", "pattern": ":"}
         own = {"type": "object", "properties": {self.tag: code}, "required": [self.tag]}
-        return {"anyOf": [*(option(*each) for each in self.kinds.items()), {"enum": list(self.kinds)}, own, code]}
+        kinds = sorted(self.kinds)  # they register in the order of imports
+        return {"anyOf": [*(option(kind, self.kinds[kind]) for kind in kinds), {"enum": kinds}, own, code]}
