@@ -38,7 +38,7 @@ def test_install_and_run(version, source, extra, wheel, tmp_path):
 
     try:
         call(interpreter(version), "-m", "venv", "venv").check_returncode()
-        url = wheel.as_uri() if source == "wheel" else f"git+{ROOT.as_uri()}"
+        url = wheel.as_uri() if source == "wheel" else f"git+file://localhost{ROOT}"  # older pips want a host
         installed = call("venv/bin/pip", "install", f"fedtempo{extra} @ {url}")
         assert installed.returncode == 0, installed.stderr
         timing = call("venv/bin/fedtempo", "run", "hfl-incentives", "--report", "--json")
