@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -48,7 +49,8 @@ def wait_for(condition, patience_s=180):
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_two_jobs_that_are_stopped_and_resumed_give_the_tables_of_one(tmp_path, alone, stop):
     command, journal = [*COMMAND, "--jobs", "2", "--out", str(tmp_path)], tmp_path / "journal.jsonl"
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as sweeping:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores Ctrl-C
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as sweeping:
         wait_for(lambda: journal.exists() and journal.read_bytes().count(b"\n") > 3)
         sweeping.send_signal(stop)
         complaints = sweeping.communicate(timeout=60)[1]  # which also waits for the workers to be gone
