@@ -33,13 +33,15 @@ class Trace:
 
     @cached_property
     def mean_bps(self) -> float:
-        return self.bits_until(self.period_s) / self.period_s
+        starts_s, rates_bps = self.starts_s, self.rates_bps
+        bits = (starts_s[1:] - starts_s[:-1]) @ rates_bps[:-1] + (self.period_s - starts_s[-1]) * rates_bps[-1]
+        return float(bits / self.period_s)
 
     def bits_until(self, time_s: float) -> float:
         """Return the most that this rate can carry from time 0 to `time_s`."""
         periods, rest_s = divmod(time_s, self.period_s)
-        edges_s = np.append(self.starts_s, self.period_s)
-        return float((periods * np.diff(edges_s) + np.diff(np.minimum(edges_s, rest_s))) @ self.rates_bps)
+        edges_s = np.minimum(np.append(self.starts_s, self.period_s), rest_s)
+        return float(periods * self.period_s * self.mean_bps + np.diff(edges_s) @ self.rates_bps)
 
     def from_offset(self, offset_s: float) -> "Trace":
         """Return the trace that at time 0 is where this one is at `offset_s`."""
@@ -52,8 +54,9 @@ class Trace:
 
 def _simplest(starts_s: Floats, rates_bps: Floats, period_s: float) -> float | Trace:
     """Drop the changes that change nothing, so that the clock does not tick for them."""
-    changes = np.append(True, rates_bps[1:] != rates_bps[:-1])
-    return Trace(starts_s[changes], rates_bps[changes], period_s) if changes.sum() > 1 else float(rates_bps[0])
+    changes = np.concatenate([[True], rates_bps[1:] != rates_bps[:-1]])
+    kept_s = starts_s[changes]
+    return Trace(kept_s, rates_bps[changes], period_s) if len(kept_s) > 1 else float(rates_bps[0])
 
 
 class Varying(Params):

@@ -136,7 +136,7 @@ class Transport:
         return self._add_traces(self._fleet.downlink)
 
     def _add_traces(self, access: Access) -> Ints:
-        return np.array([*map(self._engine.add_trace, access.traces), NONE])[access.trace]
+        return np.array([*self._engine.add_traces(access.traces), NONE])[access.trace]
 
     def _pin_relays(self, devices: Ints, old_nodes: Ints) -> None:
         """A relay in progress stays with the station that has the data, or that it is on its way to."""

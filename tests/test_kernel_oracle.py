@@ -73,7 +73,7 @@ def play(actors, capacities, changes, popular):
         key = transfer.resources, limit, transfer.air
         routes[key] = routes[key] if key in routes else engine.add_route(*key)
         cap = as_rate(transfer.cap)
-        rate = {"trace": engine.add_trace(cap)} if isinstance(cap, Trace) else {"cap": cap}
+        rate = {"trace": engine.add_traces([cap])[0]} if isinstance(cap, Trace) else {"cap": cap}
         way = engine.add_way(me, route=routes[key], delay_s=float(transfer.delay), **rate)
         return Step("send", State.TRANSMIT, way, float(transfer.work))
 

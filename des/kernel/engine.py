@@ -52,32 +52,40 @@ class Engine:
         tasks["outcome"] = Outcome.UNFINISHED
         return np.arange(first, total)
 
-    def add_trace(self, trace: Trace) -> int:
-        return self._add_traces(trace.starts_s, trace.rates_bps[None], trace.period_s)[0].start
+    def add_traces(self, traces: Sequence[Trace]) -> range:
+        starts_s = np.concatenate([[], *(trace.starts_s for trace in traces)])
+        rates = np.concatenate([[], *(trace.rates_bps for trace in traces)])
+        lengths = np.array([len(trace.starts_s) for trace in traces], np.int64)
+        offsets = np.cumsum(lengths) - lengths
+        block, _ = self._add_traces(starts_s, offsets, rates, lengths, [trace.period_s for trace in traces])
+        return range(block.start, block.start + block.size)
 
     def add_windows(self, count: int, starts_s: Floats, period_s: float, supply: Callable[[int], None]) -> Windows:
         """Add traces that hold one period at a time. When a task needs another, `supply` is called with its number.
 
         All windows must have the same period.
         """
-        traces, rates = self._add_traces(starts_s, np.zeros((count, len(starts_s))), period_s)
+        lengths = np.full(count, len(starts_s))
+        traces, rates = self._add_traces(starts_s, 0, np.zeros(lengths.sum()), lengths, period_s)
         traces.entries["window"], traces.entries["period"] = True, NONE
         self._supplies.append(supply)
         return Windows(traces, rates)
 
-    def _add_traces(self, starts_s: Floats, rates: Floats, period_s: float) -> tuple[Block, Block]:
-        count, length = rates.shape
+    def _add_traces(
+        self, starts_s: Floats, first_starts: Ints | int, rates: Floats, lengths: Ints, periods_s: ArrayLike
+    ) -> tuple[Block, Block]:
+        """The traces' rates stand end to end. Each has its times in `starts_s`, from its `first_starts` on."""
         starts, values = Block.of_values(self.arrays, starts_s), Block.of_values(self.arrays, rates)
-        block = Block(self.arrays, "traces", count)
+        block = Block(self.arrays, "traces", len(lengths))
         self._traces += [starts, values, block]
         traces = block.entries
-        traces["period_s"], traces["count"], traces["starts"] = period_s, length, starts.start
-        traces["rates"] = values.start + length * np.arange(count)
+        traces["period_s"], traces["count"], traces["starts"] = periods_s, lengths, starts.start + first_starts
+        traces["rates"] = values.start + np.cumsum(lengths) - lengths
         return block, values
 
     def add_resource(self, capacity: float | Trace, name: str = "") -> int:
         """Add something to share. Its capacity is finite: what has no limit is simply left out of routes."""
-        trace = self.add_trace(capacity) if isinstance(capacity, Trace) else NONE
+        trace = self.add_traces([capacity])[0] if isinstance(capacity, Trace) else NONE
         k = self.arrays.claim("resources", 1)
         self.resource_names.append(name)
         self.arrays.grow(k + 1, "listed", "positions")
