@@ -90,9 +90,9 @@ class Result(Recorded):
         return pd.DataFrame(self.columns(name))
 
     def log(self, columns: list[str] | None = None) -> "Iterator[pa.Table] | None":
-        from .events import event_parts
+        from .events import SCHEMA, event_parts
 
-        return None if self.timeline.steps is None else event_parts(self.timeline)
+        return None if self.timeline.steps is None else (part.cast(SCHEMA) for part in event_parts(self.timeline))
 
     @cached_property
     def settings(self) -> dict[str, Any]:

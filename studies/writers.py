@@ -1,6 +1,6 @@
 """Tables to files, at full precision."""
 
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,9 +34,18 @@ def _text_safe(values: pa.Array) -> pa.Array:
 def write_events(timeline: "Timeline", path: Path) -> None:
     from .events import event_parts  # it needs numba, and reading results does not
 
-    with ExitStack() as stack:
-        writer = None
-        for part in event_parts(timeline):
-            repeating = [name for name in part.column_names if name not in ("start_s", "end_s")]
-            writer = writer or stack.enter_context(parquet.ParquetWriter(path, part.schema, use_dictionary=repeating))
-            writer.write_table(part)
+    parts = event_parts(timeline)
+    first = next(parts)
+    options = {
+        "store_schema": False,  # so that dictionaries are read back as text
+        "use_dictionary": [field.name for field in first.schema if pa.types.is_dictionary(field.type)],
+        "write_statistics": ["round"],  # lets readers skip to a round; the other columns' would double the time
+        "write_batch_size": 1 << 15,
+    }
+    # Arrow releases the interpreter, so one part is written while the next is made.
+    with parquet.ParquetWriter(path, first.schema, **options) as writer, ThreadPoolExecutor(1) as thread:
+        writing = thread.submit(writer.write_table, first)
+        for part in parts:
+            writing.result()
+            writing = thread.submit(writer.write_table, part)
+        writing.result()
