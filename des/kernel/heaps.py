@@ -1,10 +1,15 @@
-"""Indexed binary min-heaps in one shared pool. A full heap moves to a region twice as large."""
+"""Indexed min-heaps in one shared pool. A full heap moves to a region twice as large.
+
+An entry has four children, which fill about one cache line, so a large heap costs half the loads of a binary one.
+"""
 
 from math import inf
 
 import numpy as np
 
 from ...core.compiled import inline, inner
+from .borrowing import replace_pool
+from .prefetch import prefetch
 from .state import Kernel, Row
 
 
@@ -20,18 +25,37 @@ def first(s: Kernel, h: int) -> int:
 
 
 @inline
+def second(s: Kernel, h: int) -> int:
+    heap = s.heaps[h]
+    return np.int64(s.pool[heap.start + _least_child(s, heap, 0)].item)  # type: ignore[return-value]
+
+
+@inline
+def _least_child(s: Kernel, heap: Row, at: int) -> int:
+    """Return the position of the least child of `at`, which must have one."""
+    pool, start, child = s.pool, heap.start, 4 * at + 1
+    if child + 3 < heap.size:  # in pairs, which the processor compares at once
+        left = child + (pool[start + child + 1].key < pool[start + child].key)
+        right = child + 2 + (pool[start + child + 3].key < pool[start + child + 2].key)
+        return right if pool[start + right].key < pool[start + left].key else left
+    for other in range(child + 1, heap.size):
+        child = other if pool[start + other].key < pool[start + child].key else child
+    return child
+
+
+@inline
 def _sift(s: Kernel, heap: Row, at: int, key: float, item: int) -> None:
     """Fill the gap at position `at` with the item, moving it up or down as its key requires."""
     pool, positions, start, slot, size = s.pool, s.positions, heap.start, heap.slot, heap.size
-    while at > 0 and pool[start + ((at - 1) >> 1)].key > key:
-        parent = (at - 1) >> 1
+    while at > 0 and pool[start + ((at - 1) >> 2)].key > key:
+        parent = (at - 1) >> 2
         pool[start + at] = pool[start + parent]
         positions[pool[start + at].item, slot] = at
         at = parent
-    while 2 * at + 1 < size:
-        child = 2 * at + 1
-        if child + 1 < size:
-            child += pool[start + child + 1].key < pool[start + child].key
+    while 4 * at + 1 < size:
+        for grandchild in (5, 9, 13, 17, 20):
+            prefetch(pool, start + 16 * at + grandchild)
+        child = _least_child(s, heap, at)
         if pool[start + child].key >= key:
             break
         pool[start + at] = pool[start + child]
@@ -44,13 +68,14 @@ def _sift(s: Kernel, heap: Row, at: int, key: float, item: int) -> None:
 @inner
 def _relocate(s: Kernel, h: int) -> None:
     heap, clock = s.heaps[h], s.clock[0]
-    room, old = max(2, 2 * heap.room), s.pool
-    if clock.pool_used + room > len(old):
-        s.pool = np.empty(2 * (clock.pool_used + room), old.dtype)
+    room = max(2, 2 * heap.room)
+    if clock.pool_used + room > len(s.pool):
+        larger = np.empty(2 * (clock.pool_used + room), s.pool.dtype)
         for at in range(clock.pool_used):
-            s.pool[at] = old[at]
+            larger[at] = s.pool[at]
+        replace_pool(s, larger)
     for at in range(heap.size):
-        s.pool[clock.pool_used + at] = old[heap.start + at]
+        s.pool[clock.pool_used + at] = s.pool[heap.start + at]
     heap.start, heap.room = clock.pool_used, room
     clock.pool_used += room
 

@@ -5,7 +5,9 @@ from math import inf
 from ...core.arrays import Floats, Ints
 from ...core.compiled import entry, inner
 from ..program import TIE, Outcome
+from .borrowing import borrow
 from .energy import exhaustion, power_down, power_up, spent_j, tail_j
+from .foresight import fetch_actor, fetch_step, foresee_ends
 from .heaps import first, least, rekey, remove
 from .routes import capacity_changed, ending, retune, take, touch
 from .sharing import share
@@ -23,6 +25,7 @@ from .state import (
     TURN,
     VIRTUAL_END,
     Kernel,
+    KernelState,
     Row,
 )
 from .tasks import FAILED, admit, begin, disarm, enter, failure_time, leave, make_ready, reenter, step_on, stop
@@ -32,6 +35,7 @@ from .tcp import on_the_wire
 REACHED, JOBS_DONE, PAUSED, STALLED, WANTS_RATES = range(5)
 # Python gets a turn after this many events, to hear Ctrl-C and to notice a run that crawls.
 EVENTS_PER_TURN = 200_000
+_LOOK_AHEAD = 4  # actors
 UNFINISHED = int(Outcome.UNFINISHED)
 
 
@@ -49,16 +53,19 @@ def _end_steps(s: Kernel, horizon: float) -> int:
     while least(s, DELAYED) <= horizon:
         i = first(s, DELAYED)
         leave(s, i)
+        foresee_ends(s, DELAYED)
         enter(s, i)
     while least(s, ALONE) <= horizon:
         i = first(s, ALONE)
         remove(s, ALONE, i)
+        foresee_ends(s, ALONE)
         make_ready(s, i)
     while least(s, ROUTES) <= horizon:
         r = first(s, ROUTES)
         i = ending(s, r, horizon)
         while i != NONE:
             take(s, i)
+            foresee_ends(s, s.tasks[i].home)
             make_ready(s, i)
             i = ending(s, r, horizon)
         rekey(s, ROUTES, inf, r)
@@ -93,12 +100,13 @@ def _change_rates(s: Kernel, horizon: float) -> int:
 
 
 @entry
-def advance(s: Kernel, until: float, patient: bool) -> tuple[int, float, int]:
+def advance(state: KernelState, until: float, patient: bool) -> tuple[int, float, int]:
     """Play up to and including `until`, or to the end of the first instant in which a job ends.
 
     Return the reason, the time and the number of ended jobs. If nothing can happen any more, the clock moves to `until`
     only when `patient`.
     """
+    s = borrow(state)
     clock, events = s.clock[0], 0
     while events < EVENTS_PER_TURN and len(s.log) - clock.logged > clock.live:
         if clock.dirty:
@@ -131,8 +139,9 @@ def advance(s: Kernel, until: float, patient: bool) -> tuple[int, float, int]:
 
 
 @entry
-def submit(s: Kernel, actors: Ints, pc: int, job: int, round_: int, wanted: int) -> bool:
+def submit(state: KernelState, actors: Ints, pc: int, job: int, round_: int, wanted: int) -> bool:
     """Start the actors on a program. If one of them is busy or listed twice, start none and return False."""
+    s = borrow(state)
     for j, i in enumerate(actors):
         if s.tasks[i].job != NONE:
             for earlier in range(j):
@@ -141,7 +150,10 @@ def submit(s: Kernel, actors: Ints, pc: int, job: int, round_: int, wanted: int)
         s.tasks[i].job = job
     s.jobs[job].pending, s.jobs[job].wanted = len(actors), wanted
     s.clock[0].live += len(actors)
-    for i in actors:
+    for j, i in enumerate(actors):
+        if j + _LOOK_AHEAD < len(actors):
+            fetch_actor(s, actors[j + _LOOK_AHEAD])
+            fetch_step(s, actors[j + _LOOK_AHEAD], pc)
         task = s.tasks[i]
         task.pc, task.round, task.outcome = pc, round_, UNFINISHED
         begin(s, i)
@@ -149,7 +161,8 @@ def submit(s: Kernel, actors: Ints, pc: int, job: int, round_: int, wanted: int)
 
 
 @entry
-def cancel(s: Kernel, actors: Ints, outcome: int, left: Floats) -> None:
+def cancel(state: KernelState, actors: Ints, outcome: int, left: Floats) -> None:
+    s = borrow(state)
     for j, i in enumerate(actors):
         if s.tasks[i].job != NONE:
             stop(s, i, outcome)
@@ -157,8 +170,9 @@ def cancel(s: Kernel, actors: Ints, outcome: int, left: Floats) -> None:
 
 
 @entry
-def refresh(s: Kernel, actors: Ints) -> None:
+def refresh(state: KernelState, actors: Ints) -> None:
     """Apply the actors' new lanes, powers and budgets to their steps in progress, and bring `left` up to date."""
+    s = borrow(state)
     for i in actors:
         task = s.tasks[i]
         if task.job == NONE:
@@ -174,7 +188,8 @@ def refresh(s: Kernel, actors: Ints) -> None:
 
 
 @entry
-def set_capacity(s: Kernel, k: int, capacity: float) -> None:
+def set_capacity(state: KernelState, k: int, capacity: float) -> None:
+    s = borrow(state)
     resource = s.resources[k]
     if resource.timed:
         remove(s, RESOURCES, k)
@@ -183,8 +198,9 @@ def set_capacity(s: Kernel, k: int, capacity: float) -> None:
 
 
 @entry
-def hasten(s: Kernel, actors: Ints, grace_s: float) -> bool:
+def hasten(state: KernelState, actors: Ints, grace_s: float) -> bool:
     """End now the steps that would end within the grace, and return whether there were any. Rates must be current."""
+    s = borrow(state)
     now, found = s.clock[0].now, False
     for i in actors:
         task = s.tasks[i]
@@ -205,8 +221,9 @@ def hasten(s: Kernel, actors: Ints, grace_s: float) -> bool:
 
 
 @entry
-def read_energy(s: Kernel, actors: Ints, readings: Floats) -> None:
+def read_energy(state: KernelState, actors: Ints, readings: Floats) -> None:
     """Fill three rows: each actor's joules so far, the radio tail's part of them, and when its budget ran out."""
+    s = borrow(state)
     now = s.clock[0].now
     for j, i in enumerate(actors):
         empty = exhaustion(s, i)
@@ -216,7 +233,8 @@ def read_energy(s: Kernel, actors: Ints, readings: Floats) -> None:
 
 
 @entry
-def close_books(s: Kernel, actors: Ints, wasted: bool) -> None:
+def close_books(state: KernelState, actors: Ints, wasted: bool) -> None:
+    s = borrow(state)
     for i in actors:
         task = s.tasks[i]
         task.wasted_s, task.wasted_j = task.wasted_s + wasted * task.held_s, task.wasted_j + wasted * task.held_j
@@ -224,6 +242,7 @@ def close_books(s: Kernel, actors: Ints, wasted: bool) -> None:
 
 
 @entry
-def with_tcp(s: Kernel, lanes: Row, connects: bool, work: Floats, latency_s: Floats) -> None:
+def with_tcp(state: KernelState, lanes: Row, connects: bool, work: Floats, latency_s: Floats) -> None:
+    s = borrow(state)
     for j in range(len(lanes)):
         work[j], latency_s[j] = on_the_wire(s.clock[0], lanes[j], work[j], connects)

@@ -28,7 +28,9 @@ class Arrays:
     @property
     def state(self) -> Kernel:
         if self._stale:
-            pool = np.empty(1024, HEAP_ENTRY) if self._state is None else pool_of(self._state)
+            # NumPy asks the system for huge pages, and compiled code does not, so the pool starts large.
+            room = 1024 + 8 * len(self["tasks"])
+            pool = np.empty(room, HEAP_ENTRY) if self._state is None else pool_of(self._state)
             self._state, self._stale = assemble(pool, tuple(self._arrays.values())), False
         return self._state
 

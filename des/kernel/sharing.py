@@ -7,6 +7,7 @@ behind the same bottlenecks, holds the rest at their rates, and widens its choic
 from math import inf
 
 from ...core.compiled import inline, inner
+from .foresight import foresee_top
 from .heaps import first, least, push, rekey
 from .routes import flows, next_end, put, sync, take, unlink
 from .state import HEAPS_PER_ROUTE, HIGH_CAP, LOW_CAP, NONE, ROUTES, SHARES, Kernel, Row
@@ -113,6 +114,7 @@ def _correct(s: Kernel, r: int, level: float) -> bool:
     i = first(s, high if release else low)
     take(s, i)
     put(s, i, not release)
+    foresee_top(s, high if release else low)
     freed = 1 if release else -1
     _charge(s, route, -freed * s.tasks[i].cap, freed, 0)
     return True

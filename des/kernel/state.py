@@ -13,7 +13,7 @@ from numba.experimental import structref
 
 from ...core.compiled import entry
 
-Kernel = Any  # a KernelState, as compiled code sees it
+Kernel = Any  # a KernelState, as compiled code borrows it
 Row = Any  # one record of its arrays
 
 
@@ -132,5 +132,5 @@ def assemble(pool: Row, arrays: tuple[Row, ...]) -> Kernel:
 
 
 @entry
-def pool_of(s: Kernel) -> Row:
-    return s.pool
+def pool_of(state: Kernel) -> Row:
+    return state.pool
