@@ -1,7 +1,8 @@
 """Counts what a model costs, whole and at each cut."""
 
 import math
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,9 @@ from .own import blaming
 from .resident import holds_indices
 from .settings import Learning
 from .tracing import blocks_of
+
+# Costs are divided by this, not by a tensor's first axis, which inside a model may be the position in a sequence.
+_SAMPLES = 2
 
 
 @dataclass(frozen=True)
@@ -41,14 +45,13 @@ def count_blocks(learning: Learning, whole: bool = False) -> list[BlockCosts]:
     shape = data.input_shape
     with torch.inference_mode(False), seeded(0), torch.device("meta") if model.bundled else nullcontext():
         module = built(model, data).float()
-        inputs = torch.zeros(2, *shape, dtype=torch.int64 if indices else torch.float32)
+        inputs = torch.zeros(_SAMPLES, *shape, dtype=torch.int64 if indices else torch.float32)
         check_fit(module, inputs, data.classes)
         blocks = [module] if whole else blocks_of(module)
         module.eval()
         seen: set[int] = set()
         costs = []
-        # The counter knows no fused attention or recurrence, so those are spelled out.
-        with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH), torch.backends.mkldnn.flags(False, allow_tf32=None):
+        with torch.enable_grad(), _unfused():
             for number, block in enumerate(blocks, 1):
                 with blaming(KEY, f"running block {number}", "each block must take one tensor and return one"):
                     inputs, cost = _count(block, inputs, seen)
@@ -56,7 +59,20 @@ def count_blocks(learning: Learning, whole: bool = False) -> list[BlockCosts]:
     return costs
 
 
+@contextmanager
+def _unfused() -> Iterator[None]:
+    """The counter knows no fused attention or recurrence, so those are spelled out."""
+    fused = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        with sdpa_kernel(SDPBackend.MATH), torch.backends.mkldnn.flags(False, allow_tf32=None):
+            yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(fused)
+
+
 def _count(block: nn.Module, inputs: Tensor, seen: set[int]) -> tuple[Tensor, BlockCosts]:
+    """Return the block's outputs and costs. A tensor counts once: those in `seen` belong to earlier blocks."""
     with FlopCounterMode(display=False) as forward:
         outputs = block(inputs.clone())
     with FlopCounterMode(display=False, custom_mapping={torch.ops.aten.convolution_backward: _conv_backward}) as back:
@@ -64,10 +80,13 @@ def _count(block: nn.Module, inputs: Tensor, seen: set[int]) -> tuple[Tensor, Bl
             outputs.sum().backward()
     tensors = {id(t): t for t in block.state_dict(keep_vars=True).values() if id(t) not in seen}
     seen.update(tensors)
-    size, untrained = (sum(t.numel() for t in tensors.values() if every or not t.requires_grad) for every in (1, 0))
-    flop = forward.get_total_flops() / len(inputs), back.get_total_flops() / len(inputs)
-    output_bits = BITS_PER_NUMBER * outputs[0].numel()
-    costs = BlockCosts(BITS_PER_NUMBER * size, *flop, output_bits, BITS_PER_NUMBER * untrained)
+    costs = BlockCosts(
+        size_bits=BITS_PER_NUMBER * sum(tensor.numel() for tensor in tensors.values()),
+        forward_flop=forward.get_total_flops() / _SAMPLES,
+        backward_flop=back.get_total_flops() / _SAMPLES,
+        output_bits=BITS_PER_NUMBER * outputs.numel() / _SAMPLES,
+        untrained_bits=BITS_PER_NUMBER * sum(tensor.numel() for tensor in tensors.values() if not tensor.requires_grad),
+    )
     return outputs.detach().requires_grad_(outputs.requires_grad), costs
 
 

@@ -38,9 +38,10 @@ class Lossy:
     ) -> Tensor:
         if compressor is None:
             return values
-        messages = values.reshape(len(values), -1).to(torch.promote_types(values.dtype, torch.float32))
+        messages = values.reshape(len(rows), -1).to(torch.promote_types(values.dtype, torch.float32))
         if compressor.error_feedback:  # an error belongs to its sample, and would only be noise in another's message
             if name not in self.errors:
+                # Another thread may have got here first.
                 self.errors.setdefault(name, messages.new_zeros(self._samples, messages.shape[1]))
             messages = messages + self.errors[name][rows]
         received = compressor.received(messages, generator)

@@ -122,7 +122,7 @@ def _attack(trainer: TorchTrainer, learning: Learning, plan: Experiment, cut: in
     def sent(half: nn.Module, rows: Tensor, source: Resident = prepared) -> Tensor:
         smashed = noisy(half(source.inputs(rows)), learning.smashed_noise, generator)
         if learning.compression and (compressor := learning.compression.activations):
-            return compressor.received(smashed.flatten(1), generator).view(smashed.shape)
+            return compressor.received(smashed.reshape(len(rows), -1), generator).view(smashed.shape)
         return smashed
 
     def pixels(rows: Tensor) -> Tensor:

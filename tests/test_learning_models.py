@@ -78,6 +78,44 @@ def test_groups_recurrence_and_attention_are_counted(model, multiply_adds):
     assert counted(model).work_per_sample.value == 2 * multiply_adds
 
 
+class OverRows(nn.Module):
+    """Takes an image's eight rows as a sequence, which `arrange` lays out."""
+
+    def __init__(self, arrange, pool):
+        super().__init__()
+        self.first, self.second, self.last = nn.Linear(8, 6), nn.Linear(6, 5), nn.Linear(5, 10)
+        self.arrange, self.pool = arrange, pool
+
+    def forward(self, x):
+        return self.last(self.pool(self.second(self.first(self.arrange(x[:, 0])))))
+
+
+BATCH_FIRST = OverRows(lambda x: x, lambda x: x.mean(1))
+SEQUENCE_FIRST = OverRows(lambda x: x.transpose(0, 1), lambda x: x.mean(0))
+FOLDED = OverRows(lambda x: x.reshape(-1, 8), lambda x: x.view(-1, 8, 5).mean(1))
+
+
+@pytest.mark.parametrize("model", [BATCH_FIRST, SEQUENCE_FIRST, FOLDED])
+def test_costs_are_per_sample_wherever_the_batch_axis_is(model):
+    costs = counted(model, split("sflv1", 1))
+    assert costs.activation_size_bits == 32 * 8 * 6
+    assert costs.server_work.value == 6 * (8 * 6 * 5 + 5 * 10)
+
+
+def test_a_message_is_a_whole_sample_also_where_the_batch_axis_is_folded():
+    FOLDED.load_state_dict(BATCH_FIRST.state_dict())
+    short = {"learning.compression.activations": {"kind": "quantize", "bits": 2, "error_feedback": True}}
+    assert_same(*(weights({"learning.model": model}, split("sflv1", 1), short) for model in (FOLDED, BATCH_FIRST)))
+
+
+def test_a_frozen_transformer_layer_still_costs_its_forward_pass():
+    layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True).requires_grad_(False)
+    costs = counted(nn.Sequential(nn.Flatten(1, 2), layer, nn.Flatten(), nn.Linear(64, 10)), split("sflv1", 2))
+    # Four projections, two products of attention, and two dense layers.
+    assert (costs.client_forward.value, costs.client_backward.value) == (2 * (6 * 512 + 2 * 1024), 0)
+    assert torch.backends.mha.get_fastpath_enabled()
+
+
 def test_resnet18_has_its_published_size_and_work():
     costs = counted("resnet18", {"learning.data": {"name": "cifar-10", "resize": 224}} | split("sflv1", 9))
     assert costs.client_forward.value / 2 == pytest.approx(1.814e9, rel=1e-3)
