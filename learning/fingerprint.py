@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core.params import Params
-from .own import OBJECT, Own
+from .own import OBJECT, OBJECT_NAME, Own
 
 if TYPE_CHECKING:
     from .settings import Learning
@@ -16,11 +16,12 @@ if TYPE_CHECKING:
 
 def fingerprint(learning: "Learning") -> str | None:
     """Data files count by size and time of change, code by content. What that code opens or imports is not seen."""
-    code = list(code_hashes(learning))
-    settings = learning.plain()
+    code, settings = list(code_hashes(learning)), learning.plain()
+    if None in code or OBJECT_NAME.search(json.dumps(settings)):
+        return None
     del settings["checkpoint_every"]
     settings.get("compression", {}).pop("sized", None)
-    return None if None in code else digest([settings, learning.data.stamps(), code])
+    return digest([settings, learning.data.stamps(), code])
 
 
 def digest(plain: Any) -> str:

@@ -14,7 +14,7 @@ from ..core.params import Params, Section, setting
 from ..core.readers import Context, JsonSchema, ListOf, Number, Whole
 from .data import DataSet, Shape
 from .extra import require
-from .own import OpenRegistry, Own, OwnCode
+from .own import Arguments, OpenRegistry, Own, OwnCode
 from .zoo import BLOCKS, classifier
 
 if TYPE_CHECKING:
@@ -201,7 +201,7 @@ class OwnModel(Model):
         about="A module, whose weights are then the initial ones, or a class or function that gives one. "
         "It gets `shape` and `classes` (or `num_classes`) if it takes them."
     )
-    arguments: dict[str, Any] = setting({}, about="What else to call it with.")
+    arguments: Arguments = setting({}, about="What else to call it with.")
 
     def build(self, shape: Shape, classes: int) -> "nn.Module":
         from torch import nn

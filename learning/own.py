@@ -1,15 +1,18 @@
 """A user's own module or Dataset, which knows nothing of fedtempo."""
 
 import inspect
+import re
 import traceback
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 from weakref import WeakValueDictionary
 
-from pydantic import GetJsonSchemaHandler
+import numpy as np
+from pydantic import AfterValidator, GetJsonSchemaHandler, PlainSerializer
+from pydantic_core import to_jsonable_python
 
 from ..core import plugins
 from ..core.errors import FedtempoError, Key, printable, quoted, refusal
@@ -19,6 +22,7 @@ from ..core.registry import Registry
 
 P = TypeVar("P", bound=Params)
 OBJECT = "object:"
+OBJECT_NAME = re.compile(OBJECT + "[0-9a-f]{32}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +43,13 @@ class Own:
         return (_hold, (self.reference, self.target)) if handed_over else (_find, (self.reference,))
 
     def call(self, arguments: Mapping[str, Any], **offered: Any) -> Any:
-        """Call the target with its arguments, and with whichever of those offered it names."""
+        """Call the target with its arguments, and with whichever of those offered it names.
+
+        It gets copies of lists and mappings, since it is called several times and may change them.
+        """
         named = inspect.signature(self.target).parameters
-        return self.target(**{name: value for name, value in offered.items() if name in named} | dict(arguments))
+        given = _mapped(dict(arguments), lambda value: value.target if isinstance(value, Own) else value)
+        return self.target(**{name: value for name, value in offered.items() if name in named} | given)
 
 
 _HELD: WeakValueDictionary[str, Own] = WeakValueDictionary()
@@ -78,6 +86,39 @@ class OwnCode(Reader):
 
     def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:
         return plugins.Code().schema(handler)
+
+
+def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Return a copy of nested lists and mappings, with `change` applied to every other value in them."""
+    if type(value) is dict:
+        return {key: _mapped(inner, change) for key, inner in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_mapped(inner, change) for inner in value)
+    return change(value)
+
+
+def _read_argument(raw: Any) -> Any:
+    """What a scenario file could not hold, such as a class, is handed over as an object."""
+    if isinstance(raw, np.generic):
+        return raw.item()
+    if isinstance(raw, Own) or (isinstance(raw, str) and OBJECT_NAME.fullmatch(raw)):
+        return OwnCode().read(raw, Context())
+    try:
+        to_jsonable_python(raw)
+    except (TypeError, ValueError):
+        return _hold(OBJECT + uuid.uuid4().hex, raw)
+    return raw
+
+
+def _write_argument(value: Any) -> Any:
+    return value.reference if isinstance(value, Own) else value
+
+
+Arguments = Annotated[
+    dict[str, Any],
+    AfterValidator(lambda raw: _mapped(raw, _read_argument)),
+    PlainSerializer(lambda arguments: _mapped(arguments, _write_argument)),
+]
 
 
 class OpenRegistry(Registry[P]):

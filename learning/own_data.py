@@ -15,7 +15,7 @@ from ..core.readers import FilePath, Number, Whole, Word, pair
 from ..core.streams import Streams
 from .data import DATA_SETS, KEY, DataSet, Samples, Shape, bad_path
 from .extra import require
-from .own import Own, OwnCode
+from .own import Arguments, Own, OwnCode
 
 MOST_CLASSES = 100_000
 
@@ -198,7 +198,7 @@ class OwnData(_Unknown):
         "If it takes `train`, it is called for each part."
     )
     test: Annotated[Own, OwnCode()] | None = setting(None, about="The test set, given in the same way.")
-    arguments: dict[str, Any] = setting({}, about="What to call them with.")
+    arguments: Arguments = setting({}, about="What to call them with.")
     normalize: StrictBool = setting(False, about="Scale each channel by the training set's mean and deviation.")
 
     def load(self) -> tuple[Samples, Samples]:

@@ -2,13 +2,14 @@
 
 import subprocess
 import sys
+from itertools import pairwise
 
 import numpy as np
 import pytest
 import torch
 from plain_training import DIGITS, assert_same, flat, split, weights
 from scipy.optimize import curve_fit
-from support import mistakes, scenario
+from support import mistakes, run, scenario
 from torch import nn
 
 import fedtempo
@@ -152,6 +153,30 @@ def test_a_module_that_is_handed_over_gives_the_initial_weights_and_is_left_alon
     before, loaded = flat(module), scenario(DIGITS, {"learning.model": module})
     assert_same(flat(fedtempo.run(fedtempo.load(loaded, {"learning.optimizer.lr": 0})).model), before)
     assert not torch.equal(flat(fedtempo.run(loaded).model), before) and torch.equal(flat(module), before)
+
+
+def test_code_that_changes_its_arguments_builds_the_same_model_each_time():
+    def model(widths):
+        widths.insert(0, 64)
+        widths.append(10)
+        return nn.Sequential(nn.Flatten(), *(nn.Linear(a, b) for a, b in pairwise(widths)))
+
+    result = run(DIGITS, {"learning.model": {"name": model, "arguments": {"widths": [5]}}})
+    assert len(flat(result.model)) == result.scenario.workload.model_size_bits / 32 == 65 * 5 + 6 * 10
+    assert result.scenario.learning.model.arguments == {"widths": [5]}
+
+
+def with_activations(width, kinds):
+    return nn.Sequential(nn.Flatten(), nn.Linear(64, width), *(kind() for kind in kinds), nn.Linear(width, 10))
+
+
+def test_an_argument_may_be_any_object(tmp_path):
+    model = {"name": with_activations, "arguments": {"width": np.int64(7), "kinds": [nn.Tanh]}}
+    loaded = fedtempo.load(scenario(DIGITS, {"learning.model": model}), {"protocol.rounds": 1})
+    result = fedtempo.run(loaded, checkpoint=tmp_path)
+    assert (type(result.model[2]), result.model[1].out_features) == (nn.Tanh, 7)
+    assert fedtempo.read(result.save(tmp_path)).summary["accuracy"] == result.summary["accuracy"]
+    assert loaded.learning.fingerprint() is None
 
 
 @pytest.mark.parametrize(
