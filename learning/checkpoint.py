@@ -2,7 +2,6 @@
 
 import os
 import time
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -33,6 +32,7 @@ class Checkpoint:
         self._due_s = time.monotonic() + every_s
 
     def read(self) -> Arrays | None:
+        """Return the saved arrays, or None if there are none. A checkpoint of anything else is refused."""
         if not self._file.exists():
             return None
         try:
@@ -43,7 +43,9 @@ class Checkpoint:
                     if archive[f"identity/{name}"] != expected:
                         raise self.refusal(f"is of a run whose {name} differed")
                 return dict(archive)
-        except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
+        except FedtempoError:
+            raise
+        except Exception:  # zipfile and NumPy raise many kinds of error, by where the damage is
             raise self.refusal("is damaged") from None
 
     def refusal(self, problem: str) -> FedtempoError:
@@ -59,6 +61,7 @@ class Checkpoint:
         identity = {f"identity/{name}": value for name, value in self._identity.items()}
         try:
             self._file.parent.mkdir(parents=True, exist_ok=True)
+            part.unlink(missing_ok=True)  # if it is a link, what it points to must not be written
             write_arrays(part, {"format": FORMAT, **identity, **arrays})
             part.replace(self._file)
         except OSError as error:

@@ -3,7 +3,9 @@
 The timeline plays again from its start, which is cheap. It gets the saved answers until the saved records are past.
 """
 
+import copy
 import hashlib
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -16,9 +18,14 @@ from torch import Tensor
 from ..core.arrays import Floats
 from ..core.schedule import Learned, Publish, Record, Train
 from .checkpoint import Arrays, Checkpoint
+from .fingerprint import code_hashes
+from .host import seeded
 from .trainer import Score, TorchTrainer
 
 _OTHER_SCHEDULE = "is of a run whose schedule differed"
+# Another processor may round a model's scores differently, but by far less than this share.
+_SCORES_TOLERANCE = 1e-4
+_GROWING = ("scores", "answers", "answer_ends")  # along their first axis
 
 
 def _hash_of(tensors: Iterable[Tensor]) -> str:
@@ -30,7 +37,10 @@ def _hash_of(tensors: Iterable[Tensor]) -> str:
 
 
 class ResumingTrainer(TorchTrainer):
-    """`identity` has hashes of what the saved run must share with this one, beside the data and initial weights."""
+    """`identity` has hashes of what the saved run must share with this one, beside the data and initial weights.
+
+    The other arguments are those of `TorchTrainer`.
+    """
 
     def __init__(self, folder: Path, identity: Mapping[str, str], *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -43,11 +53,13 @@ class ResumingTrainer(TorchTrainer):
         )
         hashes = {"data": _hash_of(data), "initial model": _hash_of(self._network.module.state_dict().values())}
         self._checkpoint = Checkpoint(folder, {**identity, **hashes}, self._learning.checkpoint_every_s)
+        self._model_traits = self._traits_of_model() if None in code_hashes(self._learning.model) else {}
         self._records = self._saved_records = self._asked = 0
-        self._answers: list[Floats] = []
+        self._answers: list[Floats] = []  # the losses that selectors asked for, in order
         self._saved_weights: dict[str, Tensor] = {}
         self._schedule, self._saved_schedule = hashlib.sha256(), ""
         if saved := self._checkpoint.read():
+            self._check(saved)
             self._restore(saved)
         self._resumed_rounds = len(self.scores)
 
@@ -56,6 +68,26 @@ class ResumingTrainer(TorchTrainer):
             raise self._checkpoint.refusal(_OTHER_SCHEDULE)
         learned = super().finish()
         return replace(learned, provenance={**learned.provenance, "resumed_rounds": self._resumed_rounds})
+
+    def _traits_of_model(self) -> dict[str, Any]:
+        """A model that is in no file has no code to hash, so it is known by its layers and its first scores."""
+        with self.host.working(), seeded(0, self.host.device):
+            module = copy.deepcopy(self._network.module).eval()
+            scores = module(self._probe()).nan_to_num(0, 0, 0).numpy(force=True)
+        return {"model_layers": re.sub(r" at 0x[0-9a-fA-F]+", "", repr(module)), "model_scores": scores}
+
+    def _check(self, saved: Arrays) -> None:
+        """Refuse arrays that are not shaped like this trainer's own, or that are of another model."""
+        fresh = {name: np.shape(value) for name, value in self._state().items() if name not in self._model_traits}
+        for name, shape in fresh.items():
+            fixed = slice(1 if name in _GROWING else 0, None)
+            if name not in saved or saved[name].ndim != len(shape) or saved[name].shape[fixed] != shape[fixed]:
+                raise self._checkpoint.refusal("is damaged")
+        if self._model_traits and self._model_traits.keys() <= saved.keys():  # the earliest checkpoints have none
+            now, before = self._model_traits["model_scores"], saved["model_scores"]
+            alike = now.shape == before.shape and np.abs(now - before).max() <= _SCORES_TOLERANCE * np.abs(now).max()
+            if not alike or self._model_traits["model_layers"] != str(saved["model_layers"]):
+                raise self._checkpoint.refusal("is of a run whose model differed")
 
     def _enqueue(self, record: Record, factor: float) -> None:
         self._records += 1
@@ -83,6 +115,7 @@ class ResumingTrainer(TorchTrainer):
                 self._checkpoint.write(self._state())
 
     def _groups(self, weights: dict[str, Tensor]) -> dict[str, dict[str, Tensor]]:
+        """Return the state that is saved as `group/key`."""
         return {"weights": weights, "server": self._server, "errors": self.cohorts.lossy.errors}
 
     def _state(self) -> dict[str, Any]:
@@ -97,6 +130,7 @@ class ResumingTrainer(TorchTrainer):
             "answers": np.concatenate([[], *self._answers]),
             "answer_ends": np.cumsum([0, *map(len, self._answers)]),
             "schedule": self._schedule.hexdigest(),
+            **self._model_traits,
         }
 
     def _restore(self, saved: Arrays) -> None:

@@ -60,7 +60,7 @@ class TorchTrainer:
         with self.host.working(), seeded(0, self.host.device):
             self.train, self.test = (Resident(part, data, self.moments, self.host) for part in (train[self.rows], test))
             module = built(learning.model, data, int(self._streams.named("weights").keys[0]))
-            probe = self.test.inputs(self.test.indices(np.arange(2) % len(self.test)))
+            probe = self._probe()
             with seeded(int(self._streams.named("lazy weights").keys[0]), self.host.device):
                 check_fit(module.to(self.host.device, self.host.dtype), probe.clone(), data.classes)
             self._network = Network(module, learning.model.channels_last)
@@ -128,6 +128,10 @@ class TorchTrainer:
         with self.host.working():
             self._network.load(self._latest)
             return copy.deepcopy(self._network.module).cpu().eval()
+
+    def _probe(self) -> Tensor:
+        """Return two inputs to try the model on."""
+        return self.test.inputs(self.test.indices(np.arange(2) % len(self.test)))
 
     def _of(self, version: Version) -> Tensor:
         return self._weights[version] if version.number else self._initial

@@ -5,17 +5,25 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from plain_training import DIGITS, TWO_EDGES, flat, split
 from support import run, scenario
+from torch import nn
 
 import fedtempo
+from fedtempo.core.params import setting
+from fedtempo.core.readers import Seconds
 from fedtempo.core.schedule import CHECKPOINT
 from fedtempo.learning.cohorts import Cohorts
+from fedtempo.learning.identity import scenario_identity
+from fedtempo.learning.optimizers import Sgd
+from fedtempo.scenarios.builder import resolve
 
+STORED = Path(__file__).parent / "stored" / "format-1"
 STATEFUL = {
     "protocol.rounds": 6,
     "devices.phones.power": {"compute": "2 W", "transmit": "1 W"},
@@ -102,11 +110,66 @@ def test_a_checkpoint_of_something_else_is_refused_and_kept(tmp_path):
         ({"schedule": "other"}, "schedule"),
         ({"format": 2}, "version"),
         ({"loss": [{}]}, "damaged"),
+        ({"latest": [0.0]}, "damaged"),
     ]:
         np.savez(tmp_path / CHECKPOINT, **saved | change)
         assert message in refusal()
-    (tmp_path / CHECKPOINT).write_bytes((tmp_path / CHECKPOINT).read_bytes()[:999])
+    np.savez(tmp_path / CHECKPOINT, **{name: array for name, array in saved.items() if name != "counts"})
     assert "damaged" in refusal()
+    np.savez(tmp_path / CHECKPOINT, **saved)
+    content = bytearray((tmp_path / CHECKPOINT).read_bytes())
+    content[content.index(b"PK\1\2") + 8] ^= 1  # the flag that says a member is encrypted
+    for damaged in (content, content[:999]):
+        (tmp_path / CHECKPOINT).write_bytes(damaged)
+        assert "damaged" in refusal()
+
+
+class Scaled(nn.Sequential):
+    def __init__(self, scale=1, dropout=0.1):
+        with torch.random.fork_rng():
+            torch.manual_seed(0)
+            super().__init__(nn.Flatten(), nn.Dropout(dropout), nn.Linear(64, 10))
+        self.scale = scale
+
+    def forward(self, x):
+        return self.scale * super().forward(x)
+
+
+def test_a_module_object_resumes_only_if_it_is_the_same_model(tmp_path):
+    def loaded(module):
+        return scenario(DIGITS, {"learning.model": module, "learning.checkpoint_every": "0 s"})
+
+    kill(loaded(Scaled()), tmp_path, after=2)
+    for other in (Scaled(scale=2), Scaled(dropout=0.5)):  # with the same initial weights
+        with pytest.raises(fedtempo.FedtempoError, match="model differed"):
+            fedtempo.run(loaded(other), checkpoint=tmp_path)
+    assert fedtempo.run(loaded(Scaled()), checkpoint=tmp_path).learned.provenance["resumed_rounds"] == 2
+
+
+def test_a_key_from_a_later_version_counts_only_where_it_is_not_at_its_default():
+    class LaterSgd(Sgd):
+        __module__ = Sgd.__module__
+        pause_s: Seconds = setting("5 ms", about="A key that format 1 lacks.")
+
+    class OwnSgd(Sgd):
+        pause_s: Seconds = setting("5 ms", about="A user's key.")
+
+    def identity(kind, **given):
+        learning = stored.learning.model_copy(update={"optimizer": kind.read({"lr": 0.2} | given)})
+        return scenario_identity(stored.model_copy(update={"learning": learning}))["scenario"]
+
+    stored = resolve(fedtempo.load(STORED / "run" / "scenario.yaml"))
+    with np.load(STORED / "checkpoint" / CHECKPOINT) as archive:
+        saved = str(archive["identity/scenario"])
+    assert identity(Sgd) == identity(LaterSgd) == identity(LaterSgd, pause="0.005 s") == saved
+    assert saved not in (identity(LaterSgd, pause="6 ms"), identity(OwnSgd), identity(Sgd, momentum=0.5))
+
+
+def test_a_save_writes_through_no_link(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    (tmp_path / f"{CHECKPOINT}.part").symlink_to(tmp_path / "notes.txt")
+    fedtempo.run(scenario(DIGITS, {"learning.checkpoint_every": "0 s"}), checkpoint=tmp_path)
+    assert (tmp_path / "notes.txt").read_text() == "mine"
 
 
 def test_a_kill_during_a_save_leaves_the_last_one(tmp_path, monkeypatch):
