@@ -20,15 +20,12 @@ def read_parts(code: Own, test: Own | None, arguments: Mapping[str, Any]) -> lis
     def made(own: Own, train: bool) -> Any:
         return own.call(arguments, train=train) if callable(own.target) else own.target
 
-    if (
-        test is None
-        and callable(code.target)
-        and "train" in inspect.signature(code.target).parameters.keys() - arguments
-    ):
+    takes_train = callable(code.target) and "train" in inspect.signature(code.target).parameters
+    if test is None and takes_train and "train" not in arguments:
         test = code
     with seeded(0):
         first = made(code, train=True)
-        parts = list(first) if isinstance(first, tuple) and len(first) == 2 else [first]
+        parts = list(first) if isinstance(first, tuple | list) and len(first) == 2 else [first]
         return [_arrays(part) for part in ([parts[0], made(test, train=False)] if test else parts)]
 
 
@@ -45,6 +42,7 @@ def _arrays(dataset: Any) -> tuple[Any, Any]:
 
 
 def _array(value: Any) -> np.ndarray[Any, Any]:
-    if hasattr(value, "getbands"):  # a Pillow image, read as torchvision's ToTensor would
-        return np.atleast_3d(np.asarray(value, np.float32) / 255).transpose(2, 0, 1)
+    if hasattr(value, "getbands"):  # a Pillow image: its channels go first, and 8 or 16 bits become 0 to 1
+        pixels = np.atleast_3d(np.asarray(value)).transpose(2, 0, 1)
+        return pixels.astype(np.float32) / (np.iinfo(pixels.dtype).max if pixels.dtype.kind == "u" else 1)
     return value.numpy(force=True) if isinstance(value, torch.Tensor) else np.asarray(value)

@@ -1,5 +1,6 @@
 """A user's data: an .npz file, a folder of images, or a PyTorch Dataset."""
 
+import re
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 from pydantic import StrictBool
 
 from ..core.arrays import Ints
-from ..core.errors import Key, listing, printable, quoted, refusal
+from ..core.errors import Key, ScenarioError, listing, printable, quoted, refusal
 from ..core.params import setting
 from ..core.readers import FilePath, Number, Whole, Word, pair
 from ..core.streams import Streams
@@ -18,6 +19,9 @@ from .extra import require
 from .own import Arguments, Own, OwnCode
 
 MOST_CLASSES = 100_000
+_IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
+# Pillow goes by a file's content, and would hand PostScript under any name to Ghostscript to run.
+_IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
 
 
 class _Unknown(DataSet):
@@ -40,13 +44,14 @@ class _Unknown(DataSet):
         return len(self.samples()[0].labels)
 
     def _held_out(self, count: int) -> tuple[Ints, Ints]:
+        """Return the rows to train on, and those to test on."""
         order = Streams.seeded(0).named("test").generator().permutation(count)
         tested = max(1, round(self.test_share * count))
         return np.sort(order[tested:]), np.sort(order[:tested])
 
     def _checked(self, parts: list[tuple[Any, Any]], key: Key) -> tuple[Samples, Samples]:
         """Return the training and the test samples, from one pair of inputs and labels or from two."""
-        checked = [_samples(np.asarray(inputs), np.asarray(labels), key) for inputs, labels in parts]
+        checked = [_as_samples(np.asarray(inputs), np.asarray(labels), key) for inputs, labels in parts]
         train, test = checked if len(checked) == 2 else (checked[0][at] for at in self._held_out(len(parts[0][1])))
         if train.images.shape[1:] != test.images.shape[1:]:
             shapes = f"training samples have the shape {train.images.shape[1:]}, test samples {test.images.shape[1:]}"
@@ -56,7 +61,7 @@ class _Unknown(DataSet):
         return train, test
 
 
-def _samples(inputs: np.ndarray[Any, Any], labels: np.ndarray[Any, Any], key: Key) -> Samples:
+def _as_samples(inputs: np.ndarray[Any, Any], labels: np.ndarray[Any, Any], key: Key) -> Samples:
     labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
     if inputs.ndim < 2 or labels.ndim != 1 or len(inputs) != len(labels) or not inputs.size:
         shapes = f"the inputs have the shape {inputs.shape} and the labels {labels.shape}"
@@ -87,12 +92,11 @@ class Npz(_Unknown):
         try:
             with self.path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 names = {name.lower(): name for name in archive.files}
-                layouts = ("_train", "_test"), ("_train",), ("",)
-                ends = next((e for e in layouts if {a + end for a in "xy" for end in e} <= names.keys()), None)
-                if ends is None or (len(ends) == 1 and names.keys() & {"x_test", "y_test"}):
+                endings = _endings(set(names))
+                if not endings:
                     wanted = "name them `x_train`, `y_train`, `x_test` and `y_test`, or `x` and `y`"
                     raise bad_path(f"holds the arrays {listing(archive.files) or 'none'}; {wanted}")
-                parts = [(archive[names["x" + end]], archive[names["y" + end]]) for end in ends]
+                parts = [(archive[names["x" + end]], archive[names["y" + end]]) for end in endings]
         except (OSError, EOFError, zipfile.BadZipFile) as error:
             raise bad_path(printable(f"cannot read `{self.path}` ({error}); write it with numpy.savez")) from None
         return self._checked([(self._channels_first(inputs), labels) for inputs, labels in parts], (*KEY, "path"))
@@ -105,6 +109,13 @@ class Npz(_Unknown):
             message = f"missing, and a sample of shape {inputs.shape[1:]} may be either; add `first` or `last`"
             raise refusal((*KEY, "channels"), message)
         return inputs.transpose(0, 3, 1, 2) if (self.channels == "last" if self.channels else last) else inputs
+
+
+def _endings(names: set[str]) -> tuple[str, ...]:
+    """Return what follows `x` and `y` in the names of each part's arrays; nothing if a part is incomplete."""
+    if names & {"x_test", "y_test"}:
+        return ("_train", "_test") if {"x_train", "y_train", "x_test", "y_test"} <= names else ()
+    return next(((ending,) for ending in ("_train", "") if {"x" + ending, "y" + ending} <= names), ())
 
 
 @DATA_SETS.register
@@ -122,9 +133,7 @@ class ImageFolder(_Unknown):
         """Return the files of each part with their classes."""
         if not self.path.is_dir():
             raise bad_path(f"there is no folder `{printable(str(self.path))}`; paths are relative to the scenario file")
-        inner = {folder.name.lower(): folder for folder in _folders(self.path)}
-        tests = [inner[name] for name in ("test", "val", "valid", "validation") if name in inner]
-        roots = [inner["train"], *tests[:1]] if "train" in inner else [self.path]
+        roots = _roots(self.path)
         classes = {folder.name: label for label, folder in enumerate(_folders(roots[0]))}
         if strangers := [folder.name for folder in _folders(roots[-1]) if folder.name not in classes]:
             raise bad_path(f"{quoted(roots[-1].name)} has classes that `train` lacks: {listing(strangers)}; match them")
@@ -167,15 +176,35 @@ class ImageFolder(_Unknown):
         from PIL import Image, ImageOps
 
         try:
-            with Image.open(file) as opened:
+            with Image.open(file, formats=_IMAGE_FORMATS) as opened:
                 image = ImageOps.exif_transpose(opened)
-                if image.mode.startswith("I;16"):  # `convert` would clip these to white
+                # `convert` would clip deeper pixels to white. Pillow gives a 16-bit PGM the mode of 32-bit ones.
+                if image.mode.startswith("I;16") or (image.mode, opened.format) == ("I", "PPM"):
                     image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+                elif image.mode in ("I", "F") and not np.isin(np.asarray(image), np.arange(256)).all():
+                    remedy = "save the images with 8 or 16 bits, or as an `npz`"
+                    raise bad_path(printable(f"`{file}` has 32-bit pixels, whose range is unknown; {remedy}"))
                 image = image.convert("L" if self.gray else "RGB")
-        except (OSError, Image.DecompressionBombError) as error:
+        except ScenarioError:
+            raise
+        except Exception as error:  # Pillow raises many kinds of error, by where the damage is
             raise bad_path(printable(f"cannot read `{file}` ({error}); remove or replace it")) from None
         image = image.resize(self.size[::-1], Image.Resampling.BILINEAR) if self.size else image
         return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
+
+
+def _roots(path: Path) -> list[Path]:
+    """Return the folders that hold the classes: those of the training and the test part, or else `path` itself."""
+    inner = {folder.name.lower(): folder for folder in _folders(path)}
+    tests = [inner[name] for name in ("test", "val", "valid", "validation") if name in inner]
+    if "train" in inner and (tests or _folders(inner["train"])):
+        return [inner["train"], *tests[:1]]
+    # Taken for classes, `Training` and `Testing` would train a model to tell one from the other.
+    nested = " ".join(name for name, folder in inner.items() if _folders(folder))
+    if all(re.search(f"(?<![a-z]){part}", nested) for part in ("train", "(test|val)")):
+        names = listing(folder.name for folder in inner.values())
+        raise bad_path(f"the folders {names} look like parts of the data, not classes; name them `train` and `test`")
+    return [path]
 
 
 def _folders(root: Path) -> list[Path]:
@@ -183,8 +212,7 @@ def _folders(root: Path) -> list[Path]:
 
 
 def _images(folder: Path) -> list[Path]:
-    suffixes = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
-    named = (file for file in folder.rglob("*") if file.suffix.lower() in suffixes)
+    named = (file for file in folder.rglob("*") if file.suffix.lower() in _IMAGE_SUFFIXES)
     return sorted((file for file in named if "/." not in str(file).removeprefix(str(folder))), key=str)
 
 

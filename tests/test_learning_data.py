@@ -50,7 +50,12 @@ def test_an_npz_of_the_digits_trains_as_they_do(layout, tmp_path):
 
 @pytest.mark.parametrize(
     "given",
-    [{"name": digits}, {"train": digits(True), "test": digits(False)}, {"name": lambda: (digits(True), digits(False))}],
+    [
+        {"name": digits},
+        {"train": digits(True), "test": digits(False)},
+        {"name": lambda: (digits(True), digits(False))},
+        {"name": lambda: [digits(True), digits(False)]},  # as random_split gives them
+    ],
 )
 def test_a_dataset_of_the_digits_trains_as_they_do(given):
     assert torch.equal(weights({"learning.data": given | {"normalize": True}}), weights())
@@ -126,6 +131,48 @@ def test_an_image_folder(tmp_path):
     (tmp_path / "train" / "dog" / "e.png").write_text("no image")
     with pytest.raises(fedtempo.ScenarioError, match=r"cannot read .*e.png"):
         data.samples()
+
+
+def first_image(root, image, suffix, classes=("cat", "dog"), **options):
+    for name in classes:
+        (root / name).mkdir()
+        image.save(root / name / f"a.{suffix}", **options)
+    return data_set(name="image-folder", path=str(root), gray=True).samples()[0].images[0].ravel().tolist()
+
+
+@pytest.mark.parametrize("suffix", ["png", "pgm", "tif"])
+def test_sixteen_bit_images_keep_their_shades(suffix, tmp_path):
+    image = Image.fromarray(np.array([[0, 3 * 257, 117 * 257, 65535]], np.uint16))
+    assert first_image(tmp_path, image, suffix) == [0, 3, 117, 255]
+
+
+@pytest.mark.parametrize("pixel", [np.float32(0.4), np.int32(1000)])
+def test_pixels_that_eight_bits_would_spoil_are_refused(pixel, tmp_path):
+    with pytest.raises(fedtempo.ScenarioError, match="32-bit pixels"):
+        first_image(tmp_path, Image.fromarray(np.full((2, 2), pixel)), "tif")
+
+
+def test_postscript_under_an_images_name_is_not_opened(tmp_path):
+    with pytest.raises(fedtempo.ScenarioError, match="cannot identify"):
+        first_image(tmp_path, Image.new("L", (2, 2)), "png", format="EPS")
+
+
+def test_parts_under_other_names_are_not_taken_for_classes(tmp_path):
+    save_images(
+        tmp_path, {f"{part}/{name}/a.png": (2, 2) for part in ("Training", "Testing") for name in ("cat", "dog")}
+    )
+    with pytest.raises(fedtempo.ScenarioError, match="name them `train` and `test`"):
+        data_set(name="image-folder", path=str(tmp_path)).samples()
+
+
+def test_a_class_may_be_named_train(tmp_path):
+    assert first_image(tmp_path, Image.new("L", (1, 1), 7), "png", classes=("bus", "train")) == [7]
+
+
+@pytest.mark.parametrize(("mode", "white"), [("1", 1), ("L", 255), ("I;16", 65535), ("F", 1.0)])
+def test_white_is_one_in_a_datasets_pillow_images(mode, white):
+    pairs = [(Image.new(mode, (3, 2), white), label % 2) for label in range(5)]
+    assert data_set(name=lambda: pairs).samples()[0].images.tolist() == [[[[1, 1, 1]] * 2]] * 4
 
 
 @pytest.mark.parametrize("name", ["mnist", "cifar-10", "cifar-100"])
