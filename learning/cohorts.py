@@ -116,7 +116,8 @@ class Cohorts:
             if stacker:
                 shared = all(task.start is job[0].start for task in job)
                 starts = job[0].start[None] if shared else torch.stack([task.start for task in job])
-                return stacker.train(starts, feed, self._data, factor)
+                with blaming(("learning",), "training"):
+                    return stacker.train(starts, feed, self._data, factor)
             loop = idle.get()
             try:
                 with self._seeded(int(feed.streams.keys[0])), blaming(KEY, "training"):

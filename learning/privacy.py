@@ -3,7 +3,7 @@
 Noise alone implies no epsilon, and an attack that fails proves nothing about a better one.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -69,7 +69,8 @@ def leakage(
 ) -> list[Leakage]:
     """Train and attack a split model at each cut and noise level. `settings` are the other keys of `Experiment`."""
     learning = learning if isinstance(learning, Learning) else Learning.read(dict(learning))
-    plan = Experiment.read({"cuts": list(cuts), "noises": list(noises)} | settings)
+    listed = {"cuts": cuts, "noises": noises}
+    plan = Experiment.read({k: list(v) if isinstance(v, Iterable) else v for k, v in listed.items()} | settings)
     _check(learning, plan)
     found, lossless = [], None
     for cut in plan.cuts:
@@ -88,6 +89,8 @@ def _check(learning: Learning, plan: Experiment) -> None:
     shape, size, needed = learning.data.input_shape, learning.data.train_size, plan.devices * plan.samples
     if len(shape) != 3 or min(shape[1:]) < 6:
         raise refusal(("learning", "data"), "SSIM compares images of at least 6 pixels a side; choose other data")
+    if not learning.cuts:
+        raise refusal(("learning", "model"), "has a single block, so it cannot be split; choose another")
     if max(plan.cuts) not in learning.cuts:
         raise refusal(("cuts",), f"the model has no cut {max(plan.cuts)}; choose from 1 to {len(learning.cuts)}")
     if needed + plan.attacker_samples > size:

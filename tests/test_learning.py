@@ -170,6 +170,11 @@ def test_bad_learning_settings_are_named():
     )
 
 
+def test_a_rate_beyond_float32_is_a_mistake_and_no_traceback():
+    beyond = {"learning.optimizer": {"lr": 1e40, "momentum": 0.5}, "learning.precision": "float32"}
+    assert "overflow" in mistakes(DIGITS, beyond)["learning"]
+
+
 def test_missing_or_damaged_data_says_what_to_put_where(tmp_path):
     fashion = {"learning.data": {"name": "fashion-mnist", "path": str(tmp_path)}}
     assert f"t10k-labels-idx1-ubyte.gz in `{tmp_path}`" in mistakes(DIGITS, fashion)["learning.data.path"]

@@ -52,6 +52,7 @@ def test_a_shadow_can_learn_from_the_servers_half_alone():
     ("cuts", "settings", "message"),
     [
         ([3], SMALL, "from 1 to 2"),
+        (1, SMALL, "cuts: .* list"),
         ([1], {}, "need 7,000 samples, but there are 1,437"),
         ([1], {"victim": 1}, "victims"),
     ],
