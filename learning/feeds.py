@@ -49,6 +49,7 @@ class Feeds:
         return list(map(Turn, devices.tolist(), consumed.tolist(), samples.tolist()))
 
     def streams(self, turns: Sequence[Turn]) -> Streams:
+        """Return a stream for each turn, which depends on nothing but its device and how far that has got."""
         devices, consumed, _ = np.array(turns).T
         return self._streams[devices].at(consumed)
 
@@ -63,9 +64,11 @@ class Feeds:
     def feed(self, turns: Sequence[Turn]) -> Feed:
         devices, consumed, samples = np.array(turns).T[:, :, None, None]
         streams, epochs, positions = self.streams(turns), self.batching.epochs, np.arange(samples.max())
+        # Sorting random keys shuffles each (turn, epoch) at once. Positions past a turn's samples sort last.
         lots = streams[:, None, None].at(np.arange(epochs)[:, None] * samples + positions).keys
         order = np.argsort(np.where(positions < samples, lots, np.iinfo(np.uint64).max))
         shuffled = self._rows[self._starts[devices] + (consumed + order) % self._held[devices]]
+        # A turn's epochs follow each other without a gap, so a short turn idles only at the end.
         layouts = [self.places(turn.samples) for turn in turns]
         steps, width = (max(layout.shape[axis] for layout in layouts) for axis in (0, 1))
         places = np.full((len(turns), epochs * steps, width), -1)
@@ -74,8 +77,3 @@ class Feeds:
         epoch = np.arange(epochs * steps) // np.array([len(layout) for layout in layouts])[:, None] % epochs
         at = np.arange(len(turns))[:, None, None], epoch[:, :, None], np.maximum(places, 0)
         return Feed(shuffled[at], places >= 0, lots[at], streams)
-
-    def take(self, device: int, samples: int) -> tuple[Ints, list[int]]:
-        """Return the rows of the device's next turn, all epochs in a row, and the size of each mini-batch."""
-        feed = self.feed(self.turns(np.array([device]), np.array([samples])))
-        return feed.rows[feed.real], feed.real[0].sum(1).tolist()

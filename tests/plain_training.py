@@ -2,9 +2,12 @@
 
 import copy
 
+import numpy as np
 import torch
 from support import EDGES, run, scenario
+from torch import nn
 from torch.nn.functional import cross_entropy
+from torch.nn.utils import vector_to_parameters
 
 from fedtempo.core.streams import Streams
 from fedtempo.des.system import System
@@ -28,6 +31,9 @@ OPTIMIZERS = [
     {"name": "sgd", "lr": 0.05, "momentum": 0.9, "weight_decay": 0.01},
     {"name": "adam", "lr": 0.01, "weight_decay": 0.01},
 ]
+SAMPLES = np.array([5, 33, 1, 20])
+TOP_TENTH = {"kind": "top-k", "fraction": 0.1}
+WEIGHTS = 64 * 16 + 16 + 16 * 12 + 12 + 12 * 10 + 10
 TWO_EDGES = EDGES | {"devices.phones.attach": ["edge-a", "edge-a", "edge-b", "edge-b"], "protocol.rounds": 3}
 
 
@@ -48,6 +54,12 @@ def assert_same(got, expected):
     torch.testing.assert_close(got, expected, rtol=0, atol=1e-10)  # Adam magnifies rounding in gradients near zero
 
 
+def next_turn(feeds, device, samples):
+    """Return the rows of the device's next turn, all epochs in a row, and the size of each mini-batch."""
+    feed = feeds.feed(feeds.turns(np.array([device]), np.array([samples])))
+    return feed.rows[feed.real], feed.real[0].sum(1).tolist()
+
+
 class PlainLoop:
     """The textbook way to train, on the same initial weights and mini-batches."""
 
@@ -64,7 +76,7 @@ class PlainLoop:
         self.lr = learning.optimizer.lr
 
     def batches(self, device):
-        rows, sizes = self.feeds.take(device, self.fleet.samples[device])
+        rows, sizes = next_turn(self.feeds, device, self.fleet.samples[device])
         return [(self.images[part], self.labels[part]) for part in torch.tensor(rows).split(sizes)]
 
     def optimizer(self, module):
@@ -104,3 +116,20 @@ class PlainLoop:
 
     def weights(self):
         return flat(self.model)
+
+
+def with_batch_norm():
+    return nn.Sequential(
+        nn.Sequential(nn.Flatten(), nn.Linear(64, 8), nn.BatchNorm1d(8), nn.ReLU()),
+        nn.Sequential(nn.Linear(8, 8), nn.BatchNorm1d(8), nn.ReLU(), nn.Linear(8, 10)),
+    )
+
+
+def rounds_of(changes, step):
+    """Run three plain rounds, in which `step` turns the devices' changes, as NumPy rows, into the global one."""
+    plain = PlainLoop(changes)
+    for _ in range(3):
+        start = plain.weights()
+        updates = np.array([(flat(plain.local(plain.model, device)) - start).numpy() for device in range(4)])
+        vector_to_parameters(start + torch.tensor(step(updates)), plain.model.parameters())
+    return plain.weights()

@@ -7,7 +7,7 @@ import gzip
 import numpy as np
 import pytest
 import torch
-from plain_training import DIGITS, OPTIMIZERS, TWO_EDGES, PlainLoop, assert_same, flat, split, weights
+from plain_training import DIGITS, OPTIMIZERS, TWO_EDGES, PlainLoop, assert_same, flat, next_turn, split, weights
 from support import mistakes, needs_fashion, run, scenario
 from torch.nn.functional import cross_entropy
 
@@ -26,10 +26,7 @@ from fedtempo.scenarios.builder import make_trainer, resolve
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
 def test_fedavg_equals_a_plain_loop(optimizer, model):
     changes = {"learning.optimizer": optimizer, "learning.model": model}
-    plain = PlainLoop(changes)
-    for _ in range(3):
-        plain.model = plain.fedavg(plain.model, [0, 1, 2, 3])
-    assert_same(weights(changes), plain.weights())
+    assert_same(weights(changes), PlainLoop(changes).after(3))
 
 
 @pytest.mark.parametrize(("model", "cuts"), [("lenet", 4), ({"name": "mlp", "hidden": [16, 12]}, 2)])
@@ -91,7 +88,7 @@ def test_sflv2_trains_in_the_order_that_the_server_saw(optimizer):
 
 def test_a_device_goes_on_through_its_data():
     feeds = Feeds(np.arange(100, 110), np.array([10]), Batching(epochs=2, size=3), Streams.seeded(0))
-    turns = [feeds.take(0, 4) for _ in range(3)]
+    turns = [next_turn(feeds, 0, 4) for _ in range(3)]
     assert [sorted(rows[:4]) for rows, _ in turns] == [[100, 101, 102, 103], [104, 105, 106, 107], [100, 101, 108, 109]]
     assert all(sorted(rows[4:]) == sorted(rows[:4]) and sizes == [3, 1, 3, 1] for rows, sizes in turns)
 
@@ -158,16 +155,12 @@ def test_training_leaves_torchs_own_state_alone():
 
 
 def test_bad_learning_settings_are_named():
-    assert (
-        "1,600 samples, but `digits` has 1,437"
-        in mistakes(DIGITS, {"devices.phones.samples": 400})["devices.phones.samples"]
-    )
+    too_many = {"devices.phones.samples": 400}
+    assert "1,600 samples, but `digits` has 1,437" in mistakes(DIGITS, too_many)["devices.phones.samples"]
     assert "learning.partition.alpha" in mistakes(DIGITS, {"learning.partition": {"kind": "dirichlet", "alpha": 0}})
     assert "from 1 to 2" in mistakes(DIGITS, split("sflv1", 3))["protocol.cut"]
-    assert (
-        "diverged"
-        in mistakes(DIGITS, {"learning.optimizer.lr": 1e30, "learning.precision": "float32"})["learning.optimizer.lr"]
-    )
+    too_fast = {"learning.optimizer.lr": 1e30, "learning.precision": "float32"}
+    assert "diverged" in mistakes(DIGITS, too_fast)["learning.optimizer.lr"]
 
 
 def test_a_rate_beyond_float32_is_a_mistake_and_no_traceback():
