@@ -37,6 +37,8 @@ class Order(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """What an order came to."""
+
     vector: Tensor
     loss: float  # summed over `seen` samples
     seen: int
@@ -44,19 +46,21 @@ class Outcome(NamedTuple):
 
 class _Task(NamedTuple):
     turn: Turn
-    order: int
-    place: int
+    order: int  # an index into the orders being trained
+    place: int  # the device's place among that order's devices
     start: Tensor
 
 
 class Cohorts:
+    """Call `inspect` once before `train`."""
+
     def __init__(self, learning: Learning, network: Network, data: Resident, feeds: Feeds, host: Host) -> None:
         self._learning, self._network, self._data, self._feeds, self._host = learning, network, data, feeds, host
         self.lossy, self.last_losses = Lossy(learning, len(data)), np.full(len(feeds.consumed), np.nan)
         self._loops = [Loop(network, learning.optimizer, data, self.lossy, host)]
-        self._uploaded: dict[int, Tensor | slice] = {0: slice(network.trainable)}
+        self._uploaded: dict[int, Tensor | slice] = {0: slice(network.trainable)}  # by cut, with 0 for none
         self.stacker: Stacker | None = None
-        self._random = True
+        self._draws = True
 
     def inspect(self, probe: Tensor) -> None:
         """Find out whether the model can be stacked, and whether it draws from a shared generator."""
@@ -65,7 +69,7 @@ class Cohorts:
         before = random_state()
         with blaming(KEY, "running it in training mode"):
             self._loops[0].network.module(probe.clone())
-        self._random = self._host.cuda or random_state() != before
+        self._draws = self._host.cuda or random_state() != before
 
     def train(self, orders: Sequence[Order]) -> list[Outcome]:
         """No order may start from another's result, and no device may be in two."""
@@ -101,9 +105,9 @@ class Cohorts:
         return Merge(order.start, order.record.samples, self._learning.aggregator, self._uploaded[cut])
 
     def _train_tasks(self, tasks: list[_Task], factor: float, cut: int | None, merge: bool = True) -> Tensor:
-        """Return the last vector that was trained."""
+        """Train the tasks, and return the last one's vector. Without `merge`, they join no aggregation."""
         stacker = None if cut else self.stacker
-        parallel = self._network.trainable >= PARALLEL_WEIGHTS and bool(stacker or not self._random)
+        parallel = self._network.trainable >= PARALLEL_WEIGHTS and bool(stacker or not self._draws)
         if stacker:
             stacks = stacker.stacks([task.turn for task in tasks], self._feeds)
             jobs = [[tasks[index] for index in sorted(stack)] for stack in stacks]
@@ -133,7 +137,7 @@ class Cohorts:
         return vectors[-1]
 
     def _seeded(self, key: int) -> AbstractContextManager[None]:
-        return seeded(key, self._host.device) if self._random else nullcontext()
+        return seeded(key, self._host.device) if self._draws else nullcontext()
 
     def _idle_loops(self, count: int, cut: int | None) -> SimpleQueue[Loop]:
         while len(self._loops) < count:
@@ -146,6 +150,7 @@ class Cohorts:
         return idle
 
     def _share_server(self, order: Order, index: int, turns: list[Turn]) -> None:
+        """Train SFLv2. A dropped device's batches train the server's half, but its own half is not merged."""
         split, arrived = order.record.split, len(turns)
         assert split and split.server_order is not None
         if split.dropped is not None and split.dropped_samples is not None:

@@ -45,10 +45,8 @@ def decoder(smashed: torch.Size, image: torch.Size) -> nn.Module:
     layers += convolution(smashed[0], _CHANNELS)
     features = _CHANNELS
     for halvings in reversed(range(max(1, round(math.log2(height / smashed[1]))))):
-        size, narrower = (
-            (math.ceil(height / 2**halvings), math.ceil(width / 2**halvings)),
-            _CHANNELS // (2 - bool(halvings)),
-        )
+        size = math.ceil(height / 2**halvings), math.ceil(width / 2**halvings)
+        narrower = _CHANNELS if halvings else _CHANNELS // 2
         layers += [nn.Upsample(size), *convolution(features, narrower)]
         features = narrower
     return nn.Sequential(*layers, nn.Conv2d(features, channels, 3, padding=1), nn.Sigmoid())

@@ -29,6 +29,8 @@ class Layer(Protocol):
 
 
 class Dense:
+    """A linear layer. The `first` with weights owes nobody the gradient of its inputs."""
+
     def __init__(self, weight: Weight, bias: Weight | None, first: bool) -> None:
         self.weight, self.bias, self.first = weight, bias, first
         self._transposed, self._offsets = weight.value.mT, bias.value[:, None] if bias else None

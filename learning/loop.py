@@ -19,6 +19,7 @@ from .resident import Resident
 from .stepping import Stepper, generator_for
 from .tracing import blocks_of
 
+# Inputs are scaled and augmented about this many numbers at a time, which stay in the cache.
 _PREPARED_NUMBERS = 2**18
 
 
@@ -30,7 +31,10 @@ class Batch(NamedTuple):
 
 
 class Half:
-    """Some of a network's tensors with their optimiser. Several halves can take turns in the same module."""
+    """Some of a network's tensors with their optimiser.
+
+    Halves with their `own` copies can take turns in the same module, each between its `enter` and `leave`.
+    """
 
     def __init__(self, network: Network, which: Sequence[int], optimizer: Optimizer, factor: float, own: bool) -> None:
         self._network, self._which = network, which

@@ -151,7 +151,8 @@ class LeNet(_Convolutional):
 
         # Tiny images need padding in both layers.
         channels, height, width = shape
-        first, second = 2 * (min(height, width) < (32 if self.pad else 16)), 2 * (min(height, width) < 12)
+        first = 2 if min(height, width) < (32 if self.pad else 16) else 0
+        second = 2 if min(height, width) < 12 else 0
         height, width = (((side + 2 * first - 4) // 2 + 2 * second - 4) // 2 for side in (height, width))
         return nn.Sequential(
             nn.Sequential(nn.Conv2d(channels, 6, 5, padding=first), nn.ReLU(), nn.MaxPool2d(2)),

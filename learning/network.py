@@ -21,6 +21,7 @@ _REMEDY = "change the model, or set `learning.data.resize`"
 
 
 def built(model: Model, data: DataSet, seed: int = 0) -> nn.Module:
+    """Return the model for this data with the seed's initial weights, or raise a ScenarioError."""
     shape, classes = data.input_shape, data.classes
     with seeded(seed), blaming(KEY, f"building it for samples of shape {shape}", _REMEDY):
         module = model.build(shape, classes)

@@ -11,6 +11,8 @@ from ..core.readers import Count, Positive
 from ..core.registry import Registry
 from ..core.streams import Streams
 
+_ATTEMPTS = 20  # at a choice of classes for each device that their supply allows
+
 
 class Partition(Params):
     kind: str = ""
@@ -72,7 +74,7 @@ class Labels(Partition):
         rng = streams.generator()
         piles = [rng.permutation(rows) for _, rows in groups(labels)]
         supply = np.array([len(pile) for pile in piles])
-        for _ in range(20 if self.count <= len(piles) else 0):
+        for _ in range(_ATTEMPTS if self.count <= len(piles) else 0):
             wishes = self._wishes(supply, counts, rng)
             if (taken := _nearest_possible(wishes, supply)) is not None:
                 ends = np.cumsum(taken, axis=0)
@@ -99,7 +101,10 @@ class Labels(Partition):
 
 
 def _nearest_possible(wishes: Ints, supply: Ints) -> Ints | None:
-    """Shift samples between each device's classes until none is overdrawn, keeping as much of each part as can be."""
+    """Shift samples between each device's classes until none is overdrawn, keeping as much of each part as can be.
+
+    A share of every part is kept for sure, and the rest is a maximum flow from the devices through their classes.
+    """
     if (wishes.sum(0) <= supply).all():
         return wishes
     from scipy.sparse import csr_array

@@ -110,6 +110,7 @@ def _trained(learning: Learning, plan: Experiment, cut: int) -> TorchTrainer:
 
 
 def _attack(trainer: TorchTrainer, learning: Learning, plan: Experiment, cut: int) -> Leakage:
+    """Train a shadow and a decoder on the attacker's `known` images, and try them on the devices' `victims`."""
     host, data, rng = trainer.host, learning.data, Streams.seeded(plan.seed).named("attack").generator()
     train, generator = data.samples()[0], generator_for(plan.seed, host.device)
     spare = rng.permutation(np.setdiff1d(np.arange(len(train.labels)), trainer.rows))[: plan.attacker_samples]
@@ -142,9 +143,8 @@ def _attack(trainer: TorchTrainer, learning: Learning, plan: Experiment, cut: in
             known,
             plan.attack_epochs,
         )
-    decoder = inversion.decoder(sent(shadow, known[:1]).shape[1:], pixels(known[:1]).shape[1:]).to(
-        host.device, host.dtype
-    )
+    smashed_shape, image_shape = sent(shadow, known[:1]).shape[1:], pixels(known[:1]).shape[1:]
+    decoder = inversion.decoder(smashed_shape, image_shape).to(host.device, host.dtype)
 
     def decoding_error(rows: Tensor) -> Tensor:
         with torch.no_grad():

@@ -27,6 +27,7 @@ _NUMBERS = {"cpu": 1_500_000, "cuda": 2**28}
 _WIDEST = {"cpu": 64, "cuda": 1024}
 # Devices with fewer steps than the stack's longest idle through the rest. This is the least share that they work.
 _BUSY = {"cpu": 0.85, "cuda": 0.5}
+# The samples of each device that are prepared at once, and for which a delayed first layer is updated once.
 _BLOCK_SAMPLES = 160
 
 
@@ -42,13 +43,17 @@ def _is_supported(layer: nn.Module) -> bool:
 
 
 class Stacker:
-    """Use `Stacker.of`, which returns None where only a loop will do."""
+    """Use `Stacker.of`, which returns None where only a loop will do.
+
+    `front` are the layers before the flattening, `tail` those after it, and `activations` the numbers that one sample
+    leaves in them.
+    """
 
     def __init__(
         self, network: Network, front: list[nn.Module], tail: list[nn.Module], activations: int, optimizer: Optimizer
     ) -> None:
         self._network, self._front, self._tail, self._optimizer = network, front, tail, optimizer
-        self._activations, self._kind = activations, network.tensors([0])[0].device.type
+        self._activations, self._hardware = activations, network.tensors([0])[0].device.type
         # Padding would enter BatchNorm's statistics and use up random numbers, so such devices must be of one size.
         self._pads = not any(isinstance(layer, nn.BatchNorm2d | nn.Dropout) for layer in front + tail)
 
@@ -92,15 +97,15 @@ class Stacker:
         for _, equal in groupby(order, lambda index: turns[index].samples):
             indices = list(equal)
             longest = math.prod(shapes[alike[-1][0]]) if alike else 0
-            if alike and self._pads and math.prod(shapes[indices[0]]) >= _BUSY[self._kind] * longest:
+            if alike and self._pads and math.prod(shapes[indices[0]]) >= _BUSY[self._hardware] * longest:
                 alike[-1] += indices
             else:
                 alike.append(indices)
         stacks = []
         for indices in alike:
             numbers = self._network.trainable + self._activations * shapes[indices[0]][1]
-            width = min(max(_NUMBERS[self._kind] // numbers, 1), _WIDEST[self._kind])
-            stacks += [part.tolist() for part in np.array_split(indices, -(-len(indices) // width))]
+            width = min(max(_NUMBERS[self._hardware] // numbers, 1), _WIDEST[self._hardware])
+            stacks += [part.tolist() for part in np.array_split(indices, math.ceil(len(indices) / width))]
         return stacks
 
     def train(self, starts: Tensor, feed: Feed, data: Resident, factor: float) -> tuple[Tensor, Tensor]:
@@ -148,26 +153,30 @@ class Stacker:
 
     def _layers(self, stack: "_Stack", streams: Streams) -> list[Layer]:
         layers: list[Layer] = []
-        learning = False  # whether anything so far needs a gradient
+        has_weights = False  # in the layers so far, which then need a gradient from the next
         if self._front:
             weights = [stack.leaf(weight) for layer in self._front for weight in layer.parameters()]
             layers.append(Differentiated(Images(self._front, stack.value), weights, first=True))
-            learning = bool(weights)
+            has_weights = bool(weights)
         generators: list[torch.Generator] = []
         for layer in self._tail:
             if isinstance(layer, nn.Linear):
                 bias = None if layer.bias is None else stack.weights[id(layer.bias)]
-                layers.append(Dense(stack.weights[id(layer.weight)], bias, first=not learning))
-                learning = True
+                layers.append(Dense(stack.weights[id(layer.weight)], bias, first=not has_weights))
+                has_weights = True
             elif isinstance(layer, nn.Dropout):
                 generators = generators or [generator_for(key, stack.gradients.device) for key in streams.keys]
                 layers.append(Dropout(layer.p, generators))
             else:
-                layers.append(Relu() if type(layer) is nn.ReLU else Differentiated(layer, (), first=not learning))
+                layers.append(Relu() if type(layer) is nn.ReLU else Differentiated(layer, (), first=not has_weights))
         return layers
 
 
 def _step(layers: list[Layer], inputs: Tensor, labels: Tensor, scales: Tensor) -> Tensor:
+    """Run one batch forward and back, and return its log-probabilities.
+
+    The cross-entropy's gradient is softmax - onehot, here times each sample's scale, which is zero for padding.
+    """
     for layer in layers:
         inputs = layer.forward(inputs)
     log_chances = inputs.log_softmax(2)

@@ -65,12 +65,14 @@ def blocks_of(module: nn.Module, training: bool = True) -> list[nn.Module]:
     outer = {child for child in module.children() if _is_sequence(child)}
     root, nodes = _trace(module, lambda inner: inner not in outer, training)
     position = {node: index for index, node in enumerate(nodes)}
-    starts, needed_until, weighted = [1], [0], False
+    starts, weighted = [1], False
+    needed_until = [0]  # after this placeholder, the position of each earlier node's last user
     for index, node in enumerate(nodes[:-1]):
         if node.op == "call_module" and any(True for _ in root.get_submodule(str(node.target)).parameters()):
             lone = max(needed_until[:-1]) < index and node.all_input_nodes == [nodes[index - 1]]
             norm = "Norm" in type(root.get_submodule(str(node.target))).__name__  # stays with the layer before it
-            starts += [index] * (weighted and lone and not norm)
+            if weighted and lone and not norm:
+                starts.append(index)
             weighted = True
         needed_until.append(max((position[user] for user in node.users), default=0))
     if len(starts) == 1:
@@ -114,7 +116,7 @@ def chain_of(module: nn.Module) -> list[nn.Module]:
     root, nodes = _trace(
         nn.Sequential(module), lambda m: type(m).__module__.startswith("torch.") and not _is_sequence(m)
     )
-    sizes: set[fx.Node] = set()
+    sizes: set[fx.Node] = set()  # nodes that only work out a shape, as in x.view(x.size(0), -1)
     for node in nodes[1:-1]:
         asks_size = node.target == "size" or (node.target is getattr and node.args[1] == "shape")
         if asks_size or (node.all_input_nodes and sizes.issuperset(node.all_input_nodes)):

@@ -69,11 +69,12 @@ class TorchTrainer:
             self._initial = self._latest = self._network.vector()
         self._weights: WeakKeyDictionary[Version, Tensor] = WeakKeyDictionary()
         self._rounds_before: WeakKeyDictionary[Version, int] = WeakKeyDictionary()  # for the learning rate
-        self._waiting: list[tuple[Record, float]] = []
-        self._unsettled: set[Version] = set()
-        self._busy: set[int] = set()
-        self._server: dict[str, Tensor] = {}
-        self._loss, self._seen, self._latest_number = 0.0, 0, 0
+        self._waiting: list[tuple[Record, float]] = []  # each with its share of the learning rate
+        self._unsettled: set[Version] = set()  # what those records will produce
+        self._busy: set[int] = set()  # and the devices in them
+        self._server: dict[str, Tensor] = {}  # the server optimiser's state
+        self._loss, self._seen = 0.0, 0  # this round's summed training loss, and the samples in that sum
+        self._latest_number = 0
         self.scores: list[Score] = []
         self._target_round: int | None = None
         self._published, self._in_cohorts = 0, False

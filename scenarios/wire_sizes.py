@@ -16,6 +16,7 @@ _SIZES = ["update_size_bits", *(name for names in _MESSAGES.values() for name in
 
 
 def size_left_out(scenario: Scenario, cut: int) -> bool:
+    """Return whether the size of the device's part is to be counted. Cut 0 stands for the whole model."""
     return (costs_at(scenario, cut).client_size_bits if cut else scenario.workload.model_size_bits) is None
 
 
@@ -27,6 +28,7 @@ def compressed(scenario: Scenario, exempt_bits: Mapping[int, float]) -> Scenario
     earlier, sized = compression.sized or {}, {}
 
     def size(key: str, compressor: Compressor | None, bits: float, exempt: float = 0.0) -> float:
+        """Return a message's size on the wire, and note how it came about. One compressed earlier starts over."""
         if key in earlier and earlier[key].after_bits == bits:
             bits, exempt = earlier[key].before_bits, earlier[key].exempt_bits
         if compressor is None or bits <= exempt:
@@ -35,15 +37,15 @@ def compressed(scenario: Scenario, exempt_bits: Mapping[int, float]) -> Scenario
         sized[key] = Sized.model_construct(before_bits=bits, exempt_bits=exempt, after_bits=float(after))
         return float(after)
 
-    def exempt(cut: int, given: float | None) -> float:
-        return exempt_bits.get(cut, 0.0) if given is None else 0.0
+    def exempt_at(cut: int, given_bits: float | None) -> float:
+        return exempt_bits.get(cut, 0.0) if given_bits is None else 0.0
 
     if cuts := protocol.cuts(scenario):
         by_cut = dict(workload.cuts or {})
         for cut in cuts:
             costs, key = costs_at(scenario, cut), f"cuts.{cut}."
-            whole = exempt(cut, costs.update_size_bits)
-            sizes = {"update_size_bits": size(key + "update_size", compression.updates, costs.upload_bits, whole)}
+            exempt = exempt_at(cut, costs.update_size_bits)
+            sizes = {"update_size_bits": size(key + "update_size", compression.updates, costs.upload_bits, exempt)}
             for message, names in _MESSAGES.items():
                 for name in (name for name in names if getattr(costs, name) is not None):
                     sizes[name] = size(key + costs.key(name), getattr(compression, message), getattr(costs, name))
@@ -51,7 +53,7 @@ def compressed(scenario: Scenario, exempt_bits: Mapping[int, float]) -> Scenario
         split = workload.split and workload.split.model_copy(update=dict.fromkeys(_SIZES))  # it would override `cuts`
         workload = workload.model_copy(update={"cuts": by_cut, "split": split})
     else:
-        bits = size("update_size", compression.updates, workload.upload_bits, exempt(0, workload.update_size_bits))
+        bits = size("update_size", compression.updates, workload.upload_bits, exempt_at(0, workload.update_size_bits))
         workload = workload.model_copy(update={"update_size_bits": bits})
     learning = learning.model_copy(update={"compression": compression.model_copy(update={"sized": sized or None})})
     return scenario.model_copy(update={"workload": workload, "learning": learning})

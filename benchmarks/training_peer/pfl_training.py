@@ -48,7 +48,7 @@ class RoundClock(TrainingProcessCallback):
         return False, Metrics()
 
 
-def train(workload, net, rounds, data_dir, optimizer=torch.optim.SGD):
+def train(workload, net, rounds, data_dir):
     """Train `net` in place and return the time at which each round ends."""
     x, y = workload.data(data_dir)
     schedule = ((r, c) for r in itertools.count() for c in workload.cohort(r))
@@ -57,7 +57,7 @@ def train(workload, net, rounds, data_dir, optimizer=torch.optim.SGD):
         rows = workload.rows(*turn)
         return Dataset((x.index_select(0, rows), y[rows]))
 
-    model = PyTorchModel(Classifier(net), optimizer, torch.optim.SGD(net.parameters(), lr=1.0))
+    model = PyTorchModel(Classifier(net), torch.optim.SGD, torch.optim.SGD(net.parameters(), lr=1.0))
     clients = FederatedDataset(client_data, lambda: next(schedule))
     clock = RoundClock()
     FederatedAveraging().run(

@@ -1,4 +1,4 @@
-"""FedAvg workloads shared by every benchmark: same data, model, cohorts and batch order."""
+"""The FedAvg workloads of the comparison. fedtempo takes their sizes, and draws its own weights and cohorts."""
 
 import gzip
 from dataclasses import dataclass
