@@ -9,6 +9,7 @@ import pandas as pd
 from ..core.arrays import Floats
 from ..core.units import Kind, approximately, parse
 from ..studies.recorded import kind_of
+from .rounding import alike
 from .wording import is_share, title
 
 _LOG_SPAN = 30
@@ -54,7 +55,7 @@ def fitted(values: Any, **options: Any) -> alt.Scale:
     """Fit a scale to the values. If all are equal it starts at zero, as Vega would round a lone tick's label."""
     known = np.asarray(values, float)
     known = known[np.isfinite(known)]
-    return alt.Scale(zero=bool(not known.size or np.ptp(known) <= 1e-9 * np.abs(known).max()), **options)
+    return alt.Scale(zero=alike(known), **options)
 
 
 def key_scale(values: Floats) -> alt.Scale:

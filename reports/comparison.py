@@ -6,22 +6,27 @@ from typing import Any
 
 import numpy as np
 
+from ..core.arrays import Floats
 from ..core.errors import FedtempoError, quoted, suggest
+from ..studies.statistics import Estimate
 from ..studies.sweeps.points import CASE
 from ..studies.sweeps.result import Sweep
-from .wording import Sheet, amount, count, is_share, sheet, spread, title
+from .rounding import alike, negligible
+from .wording import Sheet, amount, count, heading_of, sheet, spread, title
 
-# The numbers that a sweep is usually about, in order, and whether more is better.
-_LEADING = {
-    "time_to_target_s": False,
-    "target_reached": True,
-    "duration_s": False,
-    "accuracy": True,
-    "total_utility": True,
-    "owner_utility": True,
-    "energy_j": False,
-    "late_updates": False,
-}
+# The numbers that a sweep is usually about, in order.
+_LEADING = (
+    "time_to_target_s",
+    "target_reached",
+    "duration_s",
+    "accuracy",
+    "total_utility",
+    "owner_utility",
+    "energy_j",
+    "late_updates",
+)
+# So is every utility. Of all other metrics, less is better.
+_MORE_IS_BETTER = ("accuracy", "target_reached", "expectations_met", "converged", "updates", "total_samples")
 _MOST_METRICS = 3
 
 
@@ -35,16 +40,31 @@ def leading_metrics(sweep: Sweep, asked: Sequence[str] = ()) -> list[str]:
     for name in asked:
         if name not in sweep.metrics:
             raise FedtempoError(f"This sweep has no metric {quoted(name)}; {suggest(name, sweep.metrics)}")
+    if asked:
+        return list(dict.fromkeys(asked))
     known = [name for name in _LEADING if name in sweep.metrics]
-    values = {name: sweep.runs.loc[sweep.runs["error"].isna(), name].to_numpy(float, na_value=np.nan) for name in known}
-    varying = [name for name in known if not np.allclose(values[name], values[name][0], 1e-9, 0, equal_nan=True)]
-    return list(asked) or varying[:_MOST_METRICS] or [name for name in known if name in ("duration_s", "energy_j")]
+    varying = [name for name in known if not alike(over_runs(sweep, name))]
+    return varying[:_MOST_METRICS] or [name for name in known if name in ("duration_s", "energy_j")]
+
+
+def over_runs(sweep: Sweep, metric: str) -> Floats:
+    """Return a metric of each run that finished, with NaN where it has none."""
+    return sweep.runs.loc[sweep.runs["error"].isna(), metric].to_numpy(float, na_value=np.nan)
+
+
+def difference(sweep: Sweep, metric: str, point: int, other: int) -> Estimate:
+    """Return one point's metric less another's, seed by seed. A mean or a width that is only rounding is zero."""
+    mean, _, high = sweep.difference(metric, point, other)
+    size = sweep.summary[f"{metric}_mean"].iloc[[point, other]].abs().max()
+    mean, half = (0.0 if negligible(value, size) else value for value in (mean, high - mean))
+    return Estimate(mean, mean - half, mean + half)
 
 
 def answer(sweep: Sweep, metrics: Sequence[str]) -> list[str]:
-    sentences = [_best(sweep, metric, in_full=metric == metrics[0]) for metric in metrics[:2]]
+    sentences = [_best(sweep, metric, with_baseline=metric == metrics[0]) for metric in metrics[:2]]
     if failed := len(sweep.failed):
-        sentences.append(f"{failed:,} of {count(len(sweep.runs), 'run')} failed; means are over the others.")
+        others = "; means are over the others" if failed < len(sweep.runs) else ""
+        sentences.append(f"{failed:,} of {count(len(sweep.runs), 'run')} failed{others}.")
     return sentences
 
 
@@ -52,71 +72,81 @@ def point_names(sweep: Sweep) -> list[str]:
     """Return a short name for each point: its values, with the key's last part before a bare number."""
 
     def short(key: str, value: Any) -> str:
-        bare = key == CASE or (isinstance(value, str) and value not in ("true", "false", "null"))
-        return str(value) if bare else f"{key.rpartition('.')[2]}={value}"
+        speaks_for_itself = key == CASE or (isinstance(value, str) and value not in ("true", "false", "null"))
+        return str(value) if speaks_for_itself else f"{key.rpartition('.')[2]}={value}"
 
     rows = zip(*(sweep.summary[key] for key in sweep.keys), strict=True)
     return [", ".join(map(short, sweep.keys, row)) for row in rows] or [sweep.name]
 
 
-def _best(sweep: Sweep, metric: str, in_full: bool) -> str:
+def _best(sweep: Sweep, metric: str, with_baseline: bool) -> str:
+    """Name the best point, and its margin over the next best."""
     means, name = sweep.summary[f"{metric}_mean"], title(metric)
     if means.isna().all():
         return f"No point has a mean {name}, as some runs at each have none."
     if len(means) == 1:
-        return f"The {name} is {_estimate(metric, sweep.summary.iloc[0])}."
-    if means.notna().all() and np.allclose(means, means.iloc[0], 1e-9, 0):
+        return f"The {name} is {_mean_text(metric, sweep.summary.iloc[0])}."
+    if alike(means.to_numpy(float)):
         return f"The {name} is {amount(metric, means.iloc[0])} at every point."
-    more = _LEADING.get(metric, is_share(metric) or "utility" in metric)
+    more = metric in _MORE_IS_BETTER or "utility" in metric
     best, *others = means.dropna().sort_values(ascending=not more, kind="stable").index
+    rivals = others[:1]
+    if with_baseline and sweep.baseline in others[1:]:
+        rivals.append(sweep.baseline)
     names = [f"\N{LEFT DOUBLE QUOTATION MARK}{each}\N{RIGHT DOUBLE QUOTATION MARK}" for each in point_names(sweep)]
     sentence = f"{names[best]} has the {'highest' if more else 'lowest'} {name}, {amount(metric, means[best])}"
-    margins = []
-    for other in dict.fromkeys([*others[:1], *[sweep.baseline] * (in_full and sweep.baseline in others)]):
-        mean, low, high = sweep.difference(metric, best, other)
-        margin = f"{_change(metric, abs(mean), high - mean)} {'more' if mean > 0 else 'less'} than {names[other]}"
-        margin += " (which may be chance)" * (low <= 0 <= high)
-        margins += [] if math.isnan(mean) else [margin if mean or high else f"the same as {names[other]}"]
+    gaps = {rival: difference(sweep, metric, best, rival) for rival in rivals}
+    margins = [_margin(metric, gap, names[rival]) for rival, gap in gaps.items() if not math.isnan(gap.mean)]
     return f"{sentence}: {', and '.join(margins)}." if margins else f"{sentence}."
 
 
-def _change(metric: str, value: float, half: float) -> str:
+def _margin(metric: str, gap: Estimate, rival: str) -> str:
+    if gap.mean == 0 and not gap.high > 0:  # with one seed there is no interval
+        return f"the same as {rival}"
+    doubt = " (which may be chance)" if gap.low <= 0 <= gap.high else ""
+    size = _change_text(metric, abs(gap.mean), gap.high - gap.mean)
+    return f"{size} {'more' if gap.mean > 0 else 'less'} than {rival}{doubt}"
+
+
+def _change_text(metric: str, value: float, half: float) -> str:
     return spread(metric, value, half, 3).replace("%", " points")
 
 
-def _estimate(metric: str, row: Any) -> str:
-    mean, low, high = (float(row[f"{metric}_{part}"]) for part in ("mean", "low", "high"))
-    if high > low and abs(high + low - 2 * mean) > 1e-9 * (abs(high) + abs(low)):  # a share's interval is lopsided
+def _mean_text(metric: str, row: Any) -> str:
+    mean, low, high = (float(row[f"{metric}_{part}"]) for part in Estimate._fields)
+    if high > low and not negligible(high + low - 2 * mean, abs(high) + abs(low)):  # a share's interval is lopsided
         return f"{amount(metric, mean, 3)} ({amount(metric, low, 3)} to {amount(metric, high, 3)})"
     return spread(metric, mean, high - mean)
 
 
-def _difference(metric: str, row: Any) -> str:
-    mean, high = float(row[f"{metric}_diff"]), float(row[f"{metric}_diff_high"])
-    return "+" * (mean > 0) + _change(metric, mean, high - mean)
+def _difference_text(sweep: Sweep, metric: str, point: int) -> str:
+    if point == sweep.baseline:
+        return "baseline"
+    mean, _, high = difference(sweep, metric, point, sweep.baseline)
+    return ("+" if mean > 0 else "") + _change_text(metric, mean, high - mean)
 
 
 def points(sweep: Sweep, metrics: Sequence[str], most: int) -> Sheet:
     """Return each point's means, and its paired differences from the baseline."""
-    compared, failed = len(sweep.summary) > 1, bool(len(sweep.failed))
-    headers = [*sweep.keys, *["Failed"] * failed]
-    headers += [header for metric in metrics for header in [title(metric).capitalize(), *["Difference"] * compared]]
-    rows = []
-    for at, row in enumerate(sweep.summary.head(most).to_dict("records")):
-        cells = [str(row[key]) for key in sweep.keys] + [f"{row['failed']:,}"] * failed
-        for metric in metrics:
-            cells += [
-                _estimate(metric, row),
-                *["baseline" if at == sweep.baseline else _difference(metric, row)] * compared,
-            ]
-        rows.append(cells)
-    return Sheet(headers, rows, len(sweep.summary), [at >= len(sweep.keys) for at in range(len(headers))])
+    rows = sweep.summary.head(most).to_dict("records")
+    columns = [(key, [str(row[key]) for row in rows]) for key in sweep.keys]
+    if len(sweep.failed):
+        columns.append(("Failed", [f"{row['failed']:,}" for row in rows]))
+    for metric in metrics:
+        columns.append((heading_of(metric), [_mean_text(metric, row) for row in rows]))
+        if len(sweep.summary) > 1:
+            columns.append(("Difference", [_difference_text(sweep, metric, at) for at in range(len(rows))]))
+    headers, cells = zip(*columns, strict=True)
+    numeric = [at >= len(sweep.keys) for at in range(len(headers))]
+    return Sheet(headers, list(zip(*cells, strict=True)), len(sweep.summary), numeric)
 
 
 def legend(sweep: Sweep) -> str:
     if len(sweep.runs) == len(sweep.summary):
         return "One seed a point, so there are no intervals; --repeats N gives them."
-    return "Means with 95% intervals." + " Differences are from the baseline, seed by seed." * (len(sweep.summary) > 1)
+    if len(sweep.summary) == 1:
+        return "Means with 95% intervals."
+    return "Means with 95% intervals. Differences are from the baseline, seed by seed."
 
 
 def chances(sweep: Sweep, most: int) -> Sheet:
@@ -135,5 +165,5 @@ def chance(share: float, low: float, high: float) -> str:
 
 def first_breach(sweep: Sweep) -> str:
     missed = sweep.expectations[sweep.expectations["first_breach"].notna()].head(1)
-    place = f"{sweep.titles(missed)[0]}, " * bool(sweep.keys)
+    place = f"{sweep.titles(missed)[0]}, " if sweep.keys else ""
     return f"{missed['expectation'].iloc[0]}. First at {place}{missed['first_breach'].iloc[0]}"

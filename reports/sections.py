@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..studies.recorded import Recorded
 from ..studies.saved import Results
 from ..studies.sweeps.result import Sweep
 from . import comparison, findings, run_charts, sweep_charts, timeline
 from .curves import SPENT, columns_of, draw, main_key
 from .maps import network_map
-from .wording import Sheet, amount, count, sheet, title
+from .rounding import alike
+from .wording import Sheet, amount, count, heading_of, sheet, title
 
 _MOST_ROWS, _MOST_ROUNDS, _MOST_MARKS = 200, 12, 2000
 
@@ -120,8 +123,8 @@ def of_sweep(sweep: Sweep, metrics: Sequence[str]) -> Iterator[Section]:
         yield Section("Paired differences", note, [sweep_charts.differences(sweep, metrics[0])])
     if metrics and (chart := sweep_charts.frontier(sweep)):
         yield Section("Time and energy", "Rings mark the frontier: the points that no other beats in both.", [chart])
-    for metric in metrics if repeated and not several else ():
-        yield Section(title(metric).capitalize(), "Over the seeds.", [sweep_charts.histogram(sweep, metric)])
+    if not several:
+        yield from _spreads(sweep, metrics)
     yield from _accuracy(sweep)
     if len(sweep.expectations):
         note = "The probability of meeting each bound, with its 95% interval. A run that failed meets none."
@@ -131,3 +134,15 @@ def of_sweep(sweep: Sweep, metrics: Sequence[str]) -> Iterator[Section]:
     )
     if len(sweep.failed):
         yield Section("Failed runs", "", sheet=sheet(sweep.failed, _MOST_ROWS, [*sweep.keys, "seed"]), wide=True)
+
+
+def _spreads(sweep: Sweep, metrics: Sequence[str]) -> Iterator[Section]:
+    """Yield a histogram of each metric that differs between the seeds of a lone point."""
+    for metric in metrics:
+        values = comparison.over_runs(sweep, metric)
+        known = values[~np.isnan(values)]
+        if not alike(known):
+            note = "Over the seeds."
+            if len(known) < len(values):
+                note += f" It leaves out {count(len(values) - len(known), 'run')} with no value."
+            yield Section(heading_of(metric), note, [sweep_charts.histogram(metric, known)])

@@ -1,4 +1,4 @@
-"""The charts of a sweep that are not plain curves: paired differences, and the frontier of time and energy."""
+"""The charts of a sweep: means, paired differences, the frontier of time and energy, and histograms."""
 
 from typing import Any
 
@@ -6,15 +6,19 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Floats
+from ..core.arrays import Floats, Ints
+from ..studies.statistics import Estimate
 from ..studies.sweeps.result import Sweep
-from .axes import fitted, unit_for
-from .comparison import point_names
+from .axes import Unit, fitted, unit_for
+from .comparison import difference, point_names
 from .curves import cases, colours, columns_of, draw, intervals, main_key
 from .figures import MUTED
+from .rounding import alike, levelled
 from .wording import is_share, title
 
 MOST_LISTED, _MOST_LABELLED, _MOST_MARKS = 24, 12, 2000
+# A label's size, as shares of the chart's width and height.
+_LETTER_WIDTH, _LABEL_HEIGHT, _MOST_LETTERS = 0.02, 0.07, 26
 
 
 def means(sweep: Sweep, metric: str) -> Any:
@@ -22,34 +26,39 @@ def means(sweep: Sweep, metric: str) -> Any:
     columns = columns_of(sweep, "runs")
     if key := main_key(columns):
         return draw(columns, key, metric, _MOST_MARKS)
-    return _listed(sweep, metric, ("mean", "low", "high"), title(metric).capitalize())
+    estimates = sweep.summary.head(MOST_LISTED)[[f"{metric}_{part}" for part in Estimate._fields]].to_numpy(float)
+    return _listed(sweep, estimates, unit_for(metric, estimates))
 
 
 def differences(sweep: Sweep, metric: str) -> Any:
-    chart = _listed(sweep, metric, ("diff", "diff_low", "diff_high"), f"Difference in {title(metric)}")
-    return chart + alt.Chart(pd.DataFrame({"zero": [0]})).mark_rule(color=MUTED).encode(x=alt.datum(0))
+    """Draw each point's paired difference from the baseline."""
+    listed = range(min(len(sweep.summary), MOST_LISTED))
+    estimates = np.array([difference(sweep, metric, point, sweep.baseline) for point in listed])
+    unit = unit_for(metric, estimates, name=f"Difference in {title(metric)}")
+    if is_share(metric):
+        unit = unit._replace(title=unit.title.replace("(%)", "(points)"))
+    zero = alt.Chart(pd.DataFrame({"zero": [0]})).mark_rule(color=MUTED).encode(x=alt.datum(0))
+    return _listed(sweep, estimates, unit) + zero
 
 
-def _listed(sweep: Sweep, metric: str, parts: tuple[str, ...], name: str) -> Any:
-    shown = sweep.summary.head(MOST_LISTED)
-    values = shown[[f"{metric}_{part}" for part in parts]].to_numpy(float)
-    unit = unit_for(metric, values, name=name)
-    data = pd.DataFrame(values * unit.factor, columns=["y", "low", "high"]).assign(
-        name=point_names(sweep)[:MOST_LISTED], case=""
-    )
-    in_points = is_share(metric) and "diff" in parts
-    return intervals(data, unit.title.replace("(%)", "(points)") if in_points else unit.title, colours([""], ""))
+def _listed(sweep: Sweep, estimates: Floats, unit: Unit) -> Any:
+    """Draw a mean, a low and a high end for each of the first points."""
+    data = pd.DataFrame(estimates * unit.factor, columns=["y", "low", "high"])
+    return intervals(data.assign(name=point_names(sweep)[: len(data)], case=""), unit.title, colours([""], ""))
 
 
-def undominated(times: Floats, energies: Floats) -> np.ndarray[Any, Any]:
-    """Return the indices of the points that no other beats in both, from the fastest on.
+def undominated(times: Floats, energies: Floats) -> Ints:
+    """Return the indices of the points that no other beats in one and at least equals in the other, fastest first.
 
     >>> undominated(np.array([3.0, 1.0, 2.0, 2.0]), np.array([1.0, 5.0, 6.0, 2.0])).tolist()
     [1, 3, 0]
+    >>> undominated(np.array([1.0, 2.0]), np.array([0.1 + 0.2, 0.3])).tolist()
+    [0]
     """
-    order = np.lexsort((energies, times.astype(np.float32)))  # times that differ by rounding are equal
-    before = np.minimum.accumulate(np.append(np.inf, energies[order]))[:-1]
-    return order[energies[order] < before]
+    times, energies = levelled(times), levelled(energies)
+    order = np.lexsort((energies, times))
+    least_before = np.minimum.accumulate(np.append(np.inf, energies[order]))[:-1]
+    return order[energies[order] < least_before]
 
 
 def frontier(sweep: Sweep) -> Any | None:
@@ -59,10 +68,11 @@ def frontier(sweep: Sweep) -> Any | None:
     columns = columns_of(sweep, "runs")
     curve_names, legend = cases(columns, "")
     data = pd.DataFrame({"name": point_names(sweep), "case": curve_names})
-    units = [unit_for(name, columns.values[name]) for name in names]
-    for axis, name, unit in zip("xy", names, units, strict=True):
-        for part, table in zip(("", "_low", "_high"), columns[:3], strict=True):
-            data[axis + part] = table[name] * unit.factor
+    units = {}
+    for axis, name in zip("xy", names, strict=True):
+        units[axis] = unit_for(name, columns.values[name])
+        for part, table in (("", columns.values), ("_low", columns.low), ("_high", columns.high)):
+            data[axis + part] = table[name] * units[axis].factor
     data = data.dropna(subset=["x", "y"])
     if len(data) < 2 or not data["y"].any():
         return None
@@ -70,8 +80,8 @@ def frontier(sweep: Sweep) -> Any | None:
     data = pd.concat([best, data.drop(best.index)]).head(_MOST_MARKS)
 
     def place(channel: Any, field: str) -> Any:
-        scale = fitted(data.filter(regex=f"^{field[0]}"), padding=24)
-        return channel(f"{field}:Q", title=units[field[0] == "y"].title, scale=scale)
+        axis = field[0]
+        return channel(f"{field}:Q", title=units[axis].title, scale=fitted(data.filter(regex=f"^{axis}"), padding=24))
 
     dots = alt.Chart(data).encode(place(alt.X, "x"), place(alt.Y, "y"))
     coloured = dots.encode(color=colours(list(dict.fromkeys(curve_names)), legend))
@@ -94,26 +104,33 @@ def frontier(sweep: Sweep) -> Any | None:
     )
 
 
+def _along(data: pd.DataFrame, axis: str) -> "pd.Series[float]":
+    """Return where each point stands, from 0 to 1, on an axis that also holds the intervals."""
+    drawn = data.filter(regex=f"^{axis}").to_numpy(float)
+    drawn = drawn[np.isfinite(drawn)]
+    return pd.Series(1.0, data.index) if alike(drawn) else (data[axis] - drawn.min()) / np.ptp(drawn)
+
+
 def _uncrowded(data: pd.DataFrame) -> pd.DataFrame:
     """Return the first points whose labels do not run into each other, and whether each label goes to the left."""
-    x, y = ((data[axis] - data[axis].min()) / (np.ptp(data[axis]) or 1.0) for axis in "xy")
-    widths = data["name"].str.len().clip(upper=26) * 0.018
-    middles = x + np.where(x > 0.6, -0.5, 0.5) * widths
+    x, y = _along(data, "x"), _along(data, "y")
+    left, widths = x > 0.6, data["name"].str.len().clip(upper=_MOST_LETTERS) * _LETTER_WIDTH
+    middles = x + np.where(left, -0.5, 0.5) * widths
     kept: list[int] = []
     for row in data.index:
-        if not (
-            (abs(y[kept] - y[row]) < 0.07) & (2 * abs(middles[kept] - middles[row]) < widths[kept] + widths[row])
-        ).any():
+        level = abs(y[kept] - y[row]) < _LABEL_HEIGHT
+        near = abs(middles[kept] - middles[row]) < (widths[kept] + widths[row]) / 2
+        if not (level & near).any():
             kept.append(row)
         if len(kept) == _MOST_LABELLED:
             break
-    return data.assign(left=x > 0.6).loc[kept]
+    return data.assign(left=left).loc[kept]
 
 
-def histogram(sweep: Sweep, metric: str) -> Any:
-    values = sweep.runs[metric].dropna().to_numpy(float)
+def histogram(metric: str, values: Floats) -> Any:
+    """Draw how many runs had each value. The values must not be all alike."""
     unit = unit_for(metric, values)
-    counts, edges = np.histogram((values * unit.factor).astype(np.float32), "sturges")
+    counts, edges = np.histogram(values * unit.factor, "sturges")
     data = pd.DataFrame({"x": edges[:-1], "x2": edges[1:], "runs": counts})
     x, y = alt.X("x:Q", bin="binned", title=unit.title), alt.Y("runs:Q", title="Runs", axis=alt.Axis(tickMinStep=1))
     return alt.Chart(data).mark_bar().encode(x, y, x2="x2:Q")

@@ -49,6 +49,10 @@ def title(column: str) -> str:
     return _TITLES.get(column, stem.replace("_", " ") + noun)
 
 
+def heading_of(column: str) -> str:
+    return title(column).capitalize()
+
+
 def is_share(column: str) -> bool:
     return column in _SHARES
 

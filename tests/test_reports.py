@@ -137,6 +137,30 @@ def test_the_answer_compares_the_best_with_the_next_and_with_the_baseline():
     assert "“faster” has the lowest duration, 2 s: 100 ms less than “fast”, and 1 s less than “now”." in page
 
 
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_rounding_error_is_no_difference(repeats):
+    # Only computing costs energy, so an uplink cannot change it.
+    grid = {UPLINK: ["unlimited", "7 Mbit/s", "3 Mbit/s", "1 Mbit/s"], "workload.epochs": [1, 2]}
+    sweep = swept(LUCK | {"devices.phones.power": {"compute": "1.1 W"}}, grid, repeats=repeats)
+    report = fedtempo.report(sweep, metrics=["energy_j"])
+    text = report.html.split("<script>")[0]
+    assert " J: the same as " in text
+    assert not re.search(r"\de-\d", text)
+    rings = report.charts["Time and energy"].layer[1].data
+    assert rings["name"].tolist() == ["unlimited, epochs=1"]
+
+
+def test_the_best_point_drains_the_least_battery():
+    sweep = swept(POWER | {"devices.phones.battery": "10 J"}, {"workload.epochs": [2, 1]})
+    assert "“epochs=1” has the lowest battery used, 10.00%" in fedtempo.report(sweep, metrics=["battery_used"]).html
+
+
+def test_only_what_differs_between_seeds_gets_a_histogram():
+    steady = swept({"workload.work_per_sample": "1e7 GFLOP"}, repeats=3)
+    assert fedtempo.report(steady).charts == {}
+    assert fedtempo.report(swept(LUCK, repeats=5)).charts["Duration"].data["runs"].sum() == 5
+
+
 def test_figures_are_saved_in_each_format_and_never_overwritten_unasked(cli):
     run(NAMED).save("r")
     plot = "plot", "r", "--x", "device", "--y", "energy_j", "--out"
