@@ -54,9 +54,13 @@ def plot(
         known: dict[str, None] = {}
         for name in [table] if table else names:
             columns = columns_of(source, name)
-            if x in columns.values and y in columns.values and len(columns.values):
+            if columns.values.empty:
+                if table:
+                    raise FedtempoError(f"The table {quoted(table)} of these results has no rows to draw")
+                continue
+            if x in columns.values and y in columns.values:
                 return themed(draw(columns, x, y, titles=(x_title, y_title)))
-            known |= dict.fromkeys(columns.values.columns if len(columns.values) else ())
+            known |= dict.fromkeys(columns.values.columns)
     for name in (x, y):
         if name not in known:
             raise FedtempoError(f"These results have no column {quoted(name)}; {suggest(name, known)}")

@@ -1,8 +1,7 @@
 """The look of every figure, and figures as files."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
 from functools import cache
 from os import PathLike
 from pathlib import Path
@@ -12,7 +11,7 @@ import altair as alt
 import jinja2
 import vl_convert
 
-from ..core.errors import FedtempoError, listing, quoted
+from ..core.errors import FedtempoError, listing, printable, quoted
 from ..studies.folder import writing_file
 
 AnyChart = TypeVar("AnyChart", bound=alt.TopLevelMixin)
@@ -37,6 +36,7 @@ THEME: dict[str, Any] = {
     "point": {"filled": True, "size": 45, "opacity": 1},
 }
 FORMATS = (".svg", ".pdf", ".png", ".html")
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def themed(chart: AnyChart) -> AnyChart:
@@ -44,15 +44,9 @@ def themed(chart: AnyChart) -> AnyChart:
     return chart.properties(config=THEME)
 
 
-@contextmanager
-def _any_size() -> Iterator[None]:
-    with alt.data_transformers.enable("default", max_rows=None):
-        yield
-
-
 def specification(chart: alt.TopLevelMixin) -> dict[str, Any]:
     """Return the chart as Vega-Lite, with its data."""
-    with _any_size():
+    with alt.data_transformers.enable("default", max_rows=None):
         spec = chart.to_dict(validate=False)
     return spec | {"config": THEME | (spec["config"] if "font" in spec.get("config", ()) else {})}
 
@@ -70,6 +64,24 @@ def page(template: str, **values: Any) -> str:
     return _templates().get_template(template).render(vega=vl_convert.javascript_bundle(), **values)  # type: ignore[call-arg]
 
 
+def _drawable(part: Any) -> Any:
+    """Spell out the characters that SVG cannot hold. On meeting one, the renderer aborts the whole process."""
+    if isinstance(part, str):
+        return _NOT_XML.sub(lambda found: printable(found[0]), part)
+    if isinstance(part, dict):
+        return {key: _drawable(value) for key, value in part.items()}
+    return [_drawable(value) for value in part] if isinstance(part, list) else part
+
+
+def _rendered(spec: dict[str, Any], suffix: str) -> bytes:
+    text = json.dumps(_drawable(spec))
+    if suffix == ".svg":
+        return vl_convert.vegalite_to_svg(text, allowed_base_urls=[]).encode()
+    if suffix == ".pdf":
+        return vl_convert.vegalite_to_pdf(text, allowed_base_urls=[])
+    return vl_convert.vegalite_to_png(text, scale=3, ppi=72, allowed_base_urls=[])
+
+
 def save(chart: alt.TopLevelMixin, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
     """Write a chart as SVG, PDF, PNG or HTML, as the file's name says. No browser or network is needed."""
     path = Path(path)
@@ -79,13 +91,9 @@ def save(chart: alt.TopLevelMixin, path: str | PathLike[str], *, overwrite: bool
     with writing_file(path, overwrite) as file:
         spec = specification(chart)
         if suffix == ".html":
-            file.write(page("page.html", title=path.stem, charts={"figure": spec}).encode())
-        elif suffix == ".svg":
-            file.write(vl_convert.vegalite_to_svg(json.dumps(spec), allowed_base_urls=[]).encode())
-        elif suffix == ".pdf":
-            file.write(vl_convert.vegalite_to_pdf(json.dumps(spec), allowed_base_urls=[]))
+            file.write(page("page.html", title=printable(path.stem), charts={"figure": spec}).encode())
         else:
-            file.write(vl_convert.vegalite_to_png(json.dumps(spec), scale=3, ppi=72, allowed_base_urls=[]))
+            file.write(_rendered(spec, suffix))
     return path
 
 

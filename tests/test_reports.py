@@ -172,7 +172,13 @@ def test_figures_are_saved_in_each_format_and_never_overwritten_unasked(cli):
     assert "Energy (J)" in texts and any(text.startswith(EVIL[:20]) for text in texts)
     assert "did you mean `energy_j`?" in cli("plot", "r", "--x", "round", "--y", "enrgy_j", "--out", "g.svg").err
     assert "different tables" in cli("plot", "r", "--x", "round", "--y", "idle_s", "--out", "g.svg").err
+    assert "no rows" in cli(*plot, "g.svg", "--table", "traffic").err
     assert sorted(os.listdir()) == ["f.html", "f.pdf", "f.png", "f.svg", "r"]
+
+
+def test_a_control_character_in_a_figure_is_spelled_out(tmp_path):
+    chart = fedtempo.plot(run(), "round", "round_s", x_title="a\x1bb")
+    assert "a\\x1bb" in ElementTree.parse(fedtempo.save_figure(chart, tmp_path / "f.svg")).getroot().itertext()
 
 
 def test_a_constant_is_drawn_against_true_ticks(tmp_path):
