@@ -1,6 +1,7 @@
 """What a run comes to, in sentences and short tables."""
 
 from ..studies.recorded import Recorded
+from .rounding import negligible
 from .wording import Sheet, amount, count, duration, sheet
 
 NO_LOG = (
@@ -62,8 +63,14 @@ def slowest_rounds(run: Recorded, most: int) -> tuple[str, Sheet] | None:
     return heading, sheet(rounds.drop(columns=unused).rename(columns=names), most)
 
 
-def energy(run: Recorded, most: int) -> Sheet:
+def spent_states(run: Recorded) -> list[str]:
+    """Return the states in which some group spent more energy than rounding error."""
     table = run.explanation.energy
-    table = table.loc[:, [name in ("group", "energy_j") or bool(table[name].any()) for name in table]]
-    shown = sheet(table, most)
-    return shown._replace(headers=["Group", "Total", *(header.split()[0] for header in shown.headers[2:])])
+    columns = table.columns.drop(["group", "energy_j"])
+    return [name.removesuffix("_j") for name in columns if not negligible(table[name], table["energy_j"]).all()]
+
+
+def energy(run: Recorded, most: int) -> Sheet:
+    states = spent_states(run)
+    shown = sheet(run.explanation.energy[["group", "energy_j", *(f"{state}_j" for state in states)]], most)
+    return shown._replace(headers=["Group", "Total", *map(str.capitalize, states)])

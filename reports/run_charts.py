@@ -97,10 +97,9 @@ def link_load(run: Recorded) -> Any | None:
     return _labelled_bars(data, x, alt.value(COLOURS[3]))
 
 
-def energy_bars(table: pd.DataFrame, name: str) -> Any:
+def energy_bars(table: pd.DataFrame, name: str, states: list[str]) -> Any:
     """Draw the energy by state of the rows that used the most."""
     table = table.nlargest(MOST_BARS, "energy_j")
-    states = [state for state in STATES if f"{state}_j" in table and table[f"{state}_j"].any()]
     unit = unit_for("energy_j", table["energy_j"])
     data = pd.concat(
         pd.DataFrame({"name": table[name], "state": state, "rank": rank, "value": table[f"{state}_j"] * unit.factor})

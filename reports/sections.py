@@ -33,28 +33,28 @@ def of_run(run: Recorded) -> Iterator[Section]:
     chart, note = network_map(run)
     yield Section("Map", note, [chart])
     if chart := run_charts.link_load(run):
-        yield Section(
-            "Link load", f"The busiest directions, up to {run_charts.MOST_BARS}, and what each carried.", [chart]
-        )
+        note = f"The busiest directions, up to {run_charts.MOST_BARS}, and what each carried."
+        yield Section("Link load", note, [chart])
     if run.summary["energy_j"]:
-        charts = [run_charts.energy_bars(run.explanation.energy, "group"), run_charts.energy_spread(run)]
-        yield Section(
-            "Energy by state",
-            " ".join(["Each group's total and, below, the spread over devices.", *findings.waste(run)]),
-            charts,
-        )
-        most = f"The {run_charts.MOST_BARS} that used the most." * (len(run.devices) > run_charts.MOST_BARS)
-        yield Section("Energy by device", most, [run_charts.energy_bars(run.devices, "device")])
+        yield from _energy(run)
     if found := run_charts.convergence(run):
-        yield Section("The game", found[1], [found[0]])
+        chart, note = found
+        yield Section("The game", note, [chart])
     if run.explanation.plan is not None:
-        yield Section(
-            "Plan and outcome",
-            "What the game reckoned with, and what happened.",
-            sheet=sheet(run.explanation.plan, _MOST_ROWS),
-        )
+        note = "What the game reckoned with, and what happened."
+        yield Section("Plan and outcome", note, sheet=sheet(run.explanation.plan, _MOST_ROWS))
     if slowest := findings.slowest_rounds(run, _MOST_ROUNDS):
-        yield Section(slowest[0], "`fedtempo explain --json` lists every round.", sheet=slowest[1], wide=True)
+        heading, rounds = slowest
+        yield Section(heading, "`fedtempo explain --json` lists every round.", sheet=rounds, wide=True)
+
+
+def _energy(run: Recorded) -> Iterator[Section]:
+    states = findings.spent_states(run)
+    charts = [run_charts.energy_bars(run.explanation.energy, "group", states), run_charts.energy_spread(run)]
+    note = " ".join(["Each group's total and, below, the spread over devices.", *findings.waste(run)])
+    yield Section("Energy by state", note, charts)
+    note = f"The {run_charts.MOST_BARS} that used the most." if len(run.devices) > run_charts.MOST_BARS else ""
+    yield Section("Energy by device", note, [run_charts.energy_bars(run.devices, "device", states)])
 
 
 def _time(run: Recorded) -> Iterator[Section]:

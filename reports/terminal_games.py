@@ -11,7 +11,7 @@ from .wording import Sheet, amount, count, title
 
 
 def _number(value: float) -> str:
-    return f"{round(value, 9) + 0.0:,.6g}"
+    return amount("", round(value, 9), 6)
 
 
 def _table(headers: Sequence[str], rows: Sequence[Sequence[str]], total: int) -> RenderableType:
@@ -54,7 +54,7 @@ def _coalitions(decisions: Mapping[str, Any], edges: Sequence[str]) -> Renderabl
         band = approximately(decisions["bandwidth_hz"][edge], Kind.FREQUENCY, 4)
         numbers = (_number(decisions[key][edge]) for key in ("edge_rounds", "price", "edge_utility"))
         rows.append([name, f"{len(samples):,}", band, f"{sum(samples):,}", *numbers])
-    headers = "Edge", "Devices", "Band", "Samples a round", "Rounds", "Price", "Utility"
+    headers = "Edge", "Devices", "Band", "Samples a slot", "Rounds", "Price", "Utility"
     first = f"the first of {count(len(decisions['rounds']), 'plan')}" if "rounds" in decisions else ""
     return Group(heading("The coalitions", first), facts(shown), _table(headers, rows, len(edges)))
 

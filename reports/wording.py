@@ -10,16 +10,8 @@ from ..studies.recorded import kind_of
 if TYPE_CHECKING:
     import pandas as pd
 
-_SHARES: tuple[str, ...] = (
-    "accuracy",
-    "share",
-    "utilisation",
-    "probability",
-    "converged",
-    "target_reached",
-    "expectations_met",
-)
-_SHARES += ("battery_used", "cycled", "ended_early")
+_SHARES = {"accuracy", "share", "utilisation", "probability", "battery_used"}
+_SHARES |= {"converged", "cycled", "ended_early", "target_reached", "expectations_met"}  # flags, whose means are shares
 _TITLES = {"end_s": "time", "round_s": "round length", "time_s": "time", "x_m": "x", "y_m": "y", "bits": "carried"}
 
 
@@ -33,7 +25,7 @@ class Sheet(NamedTuple):
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def title(column: str) -> str:
@@ -44,9 +36,11 @@ def title(column: str) -> str:
     """
     kind = kind_of(column)
     stem = column.rpartition("_")[0] if kind else column
-    noun = " energy" * (kind is Kind.ENERGY and "energy" not in stem)
-    noun += " time" * (kind is Kind.TIME and stem in ("compute", "transmit", "receive", "idle", "wasted"))
-    return _TITLES.get(column, stem.replace("_", " ") + noun)
+    if kind is Kind.ENERGY and "energy" not in stem:
+        stem += " energy"
+    elif kind is Kind.TIME and stem in ("compute", "transmit", "receive", "idle", "wasted"):
+        stem += " time"
+    return _TITLES.get(column, stem.replace("_", " "))
 
 
 def heading_of(column: str) -> str:
@@ -65,8 +59,10 @@ def amount(column: str, value: Any, digits: int = 4) -> str:
     """
     if value is None or (isinstance(value, float) and not math.isfinite(value)):
         return "-"
-    if isinstance(value, str | bool):
-        return value if isinstance(value, str) else "yes" if value else "no"
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if is_share(column):
         return f"{value:.{max(digits - 2, 1)}%}"
     kind = Kind.SIZE if column == "bits" else kind_of(column)
@@ -83,14 +79,15 @@ def spread(column: str, value: float, half: float, digits: int = 4) -> str:
     """
     if not half > 1e-12 * abs(value):  # none, or only rounding
         return amount(column, value, digits)
-    kind, unit, scale = kind_of(column), "%" * is_share(column), 0.01 if is_share(column) else 1.0
-    if kind:
+    unit, scale = ("%", 0.01) if is_share(column) else ("", 1.0)
+    if kind := kind_of(column):
         unit = " " + amount(column, max(abs(value), half), digits).split()[1]
         scale = parse(f"1{unit}", kind).value
     return f"{_plain(value / scale, digits)} \N{PLUS-MINUS SIGN} {_plain(half / scale, 2)}{unit}"
 
 
 def _plain(value: float, digits: int) -> str:
+    """Write so many significant digits, but a large number in full. Adding zero turns -0.0 into 0.0."""
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value + 0:,.{digits}g}"
 
 
@@ -99,20 +96,25 @@ def _prefixed(value: float, kind: Kind, digits: int) -> str:
 
 
 def duration(time_s: float) -> str:
-    longer = f" ({time_s / 3600:.3g} h)" if time_s >= 7200 else f" ({time_s / 60:.3g} min)" if time_s >= 120 else ""
-    return approximately(time_s, Kind.TIME) + longer
+    """Return a time in seconds and, if it is long, in minutes or hours too.
+
+    >>> duration(0.25), duration(1853.25), duration(1e7)
+    ('250 ms', '1853.25 s (30.9 min)', '10,000,000 s (2,778 h)')
+    """
+    seconds = approximately(time_s, Kind.TIME) if time_s < 1e5 else f"{_plain(time_s, 6)} s"
+    if time_s >= 7200:
+        return f"{seconds} ({_plain(time_s / 3600, 3)} h)"
+    return f"{seconds} ({time_s / 60:.3g} min)" if time_s >= 120 else seconds
 
 
 def sheet(table: "pd.DataFrame", most: int, verbatim: Sequence[str] = ()) -> Sheet:
-    """`verbatim` columns keep their names and values, as a sweep's keys should."""
+    """Return the first rows as text. `verbatim` columns keep their names and values, as a sweep's keys should."""
     shown = table.head(most).astype(object)
-    columns = [
-        [
-            str(value) if name in verbatim else amount(name, value)
-            for value in shown[name].where(shown[name].notna(), None)
-        ]
-        for name in table.columns
-    ]
-    headers = [name if name in verbatim else title(name).capitalize() for name in table.columns]
+
+    def cells(name: str) -> list[str]:
+        values = shown[name].where(shown[name].notna(), None)
+        return [str(value) if name in verbatim else amount(name, value) for value in values]
+
+    headers = [name if name in verbatim else heading_of(name) for name in table.columns]
     numeric = [name not in verbatim and table[name].dtype.kind in "iuf" for name in table.columns]
-    return Sheet(headers, list(zip(*columns, strict=True)), len(table), numeric)
+    return Sheet(headers, list(zip(*map(cells, table.columns), strict=True)), len(table), numeric)

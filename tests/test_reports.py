@@ -195,6 +195,11 @@ def test_a_notebook_shows_charts_reports_and_tables():
     assert "&lt;/script&gt;" in swept({}, cases={EVIL: {}})._repr_html_()
 
 
+def test_devices_that_never_rest_show_no_idle_energy(cli):
+    run(LUCK, {"protocol.kind": "async", "protocol.rounds": 30, UPLINK: "7 Mbit/s"}).save("r")
+    assert re.search(r"Group +Total +Compute *\n", cli("explain", "r").out)
+
+
 def test_names_stay_text_in_the_terminal(cli):
     run(NAMED).save("r")
     assert f"link {EVIL} to b" in cli("explain", "r").out
