@@ -6,11 +6,11 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Floats
+from ..core.arrays import Floats, Ints
 from ..core.units import Kind, approximately, parse
 from ..studies.recorded import kind_of
 from .rounding import alike
-from .wording import is_share, title
+from .wording import heading_of, is_share
 
 _LOG_SPAN = 30
 
@@ -28,7 +28,7 @@ def unit_for(column: str, values: Any, kind: Kind | None = None, name: str | Non
     >>> unit_for("energy_j", [20.0, 4500.0])
     Unit(title='Energy (kJ)', factor=0.001)
     """
-    name, kind = name or title(column).capitalize(), kind or kind_of(column)
+    name, kind = name or heading_of(column), kind or kind_of(column)
     if is_share(column):
         return Unit(f"{name} (%)", 100.0)
     if kind is None:
@@ -64,6 +64,6 @@ def key_scale(values: Floats) -> alt.Scale:
     return alt.Scale(type="log", nice=False, padding=12) if spread else fitted(values, nice=False, padding=12)
 
 
-def evenly(count: int, most: int) -> np.ndarray[Any, Any]:
+def evenly(count: int, most: int) -> Ints:
     """Return up to `most` indices, spread from the first to the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)

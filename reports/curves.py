@@ -6,6 +6,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from ..core.arrays import Floats
 from ..core.errors import FedtempoError, listing, quoted, suggest
 from ..studies.recorded import Recorded
 from ..studies.saved import Results, ResultsLike, opened
@@ -21,7 +22,10 @@ _MOST_MARKS, _MOST_DOTTED = 20_000, 30
 
 
 class Columns(NamedTuple):
-    """A table to draw from. `low` and `high` bound the columns that are means, and `keys` tell its curves apart."""
+    """A table to draw from. `low` and `high` bound the columns that are means, and `keys` tell its curves apart.
+
+    Rows that are `joined` are drawn as lines, and others as dots.
+    """
 
     values: pd.DataFrame
     low: pd.DataFrame
@@ -31,6 +35,13 @@ class Columns(NamedTuple):
 
     def rows(self, at: Any) -> "Columns":
         return self._replace(values=self.values.iloc[at], low=self.low.iloc[at], high=self.high.iloc[at])
+
+
+class Scaled(NamedTuple):
+    """A column's numbers in the unit of their axis."""
+
+    values: Floats
+    unit: Unit
 
 
 def plot(
@@ -74,22 +85,23 @@ def table_names(source: Results) -> tuple[str, ...]:
 def columns_of(source: Results, name: str) -> Columns:
     if isinstance(source, Recorded):
         values = getattr(source, name)
-        values = values.assign(**{SPENT: values["energy_j"].cumsum()}) if name == "rounds" else values
-        return Columns(values, values[[]], values[[]], ["group"] * (name == "devices"), name == "rounds")
+        if name == "rounds":
+            values = values.assign(**{SPENT: values["energy_j"].cumsum()})
+        return Columns(values, values[[]], values[[]], ["group"] if name == "devices" else [], joined=name == "rounds")
     if name == "rounds":
         return _mean_rounds(source)
     means, low, high = (
         pd.DataFrame({metric: source.summary[f"{metric}_{part}"] for metric in source.metrics})
         for part in ("mean", "low", "high")
     )
-    return Columns(pd.concat([source.summary[source.keys], means], axis=1), low, high, source.keys, True)
+    return Columns(pd.concat([source.summary[source.keys], means], axis=1), low, high, source.keys, joined=True)
 
 
 def _mean_rounds(sweep: Sweep) -> Columns:
     """A round has a mean only if every finished run of its point got that far, and measured it."""
     keys, rounds = sweep.keys, sweep.rounds
     if rounds.empty:
-        return Columns(rounds, rounds, rounds, keys, True)
+        return Columns(rounds, rounds, rounds, keys, joined=True)
     rounds = rounds.assign(**{SPENT: rounds.groupby([*keys, "seed"], sort=False)["energy_j"].cumsum()})
     alike = rounds.drop(columns="seed").groupby([*keys, "round"], sort=False)
     means, counts = alike.mean(numeric_only=True), alike.count()
@@ -97,27 +109,28 @@ def _mean_rounds(sweep: Sweep) -> Columns:
     means = means.where(counts[means.columns].eq(runs, axis=0))
     half = half_width(alike.std(numeric_only=True), counts[means.columns].astype(float))
     low, high = ((means + sign * half).reset_index(drop=True) for sign in (-1, 1))
-    return Columns(means.reset_index(), low, high, keys, True)
+    return Columns(means.reset_index(), low, high, keys, joined=True)
 
 
-def axis_values(columns: Columns, name: str, heading: str | None = None) -> tuple[Any, Unit] | None:
+def axis_values(columns: Columns, name: str, heading: str | None = None) -> Scaled | None:
     """Return a column as numbers in its axis's unit; None if it holds names."""
     values = columns.values[name]
     if name in columns.keys:
         found = key_numbers(values)
         if found is None:
             return None
-        unit = unit_for("", *found, name=heading or name)
-        return found[0] * unit.factor, unit
+        numbers, kind = found
+        unit = unit_for("", numbers, kind, name=heading or name)
+        return Scaled(numbers * unit.factor, unit)
     if values.dtype.kind not in "iufb":
         return None
     unit = unit_for(name, values, name=heading)
-    return values.to_numpy(float) * unit.factor, unit
+    return Scaled(values.to_numpy(float) * unit.factor, unit)
 
 
 def cases(columns: Columns, x: str) -> tuple[list[str], str]:
     """Return the curve of each row, and the legend's title. A curve runs along `x`, or else along a numeric key."""
-    along = x if x in columns.keys else None if "round" in columns.values else main_key(columns)
+    along = x if x in columns.keys or "round" in columns.values else main_key(columns)
     others = [key for key in columns.keys if key != along]
     rows = zip(*(columns.values[key] for key in others), strict=True)
     if len(others) == 1:
@@ -134,7 +147,8 @@ def main_key(columns: Columns) -> str | None:
 def colours(names: list[str], legend: str) -> alt.Color:
     scale = alt.Scale(domain=names, **({"range": COLOURS} if len(names) <= len(COLOURS) else {"scheme": "viridis"}))
     on_top = sum(len(name) + 6 for name in names) + len(legend) < 70  # where it takes no width from the chart
-    place: dict[str, Any] = {"orient": "top", "titleOrient": "left"} if on_top else {"columns": 1 + (len(names) > 15)}
+    legend_columns = 2 if len(names) > 15 else 1
+    place: dict[str, Any] = {"orient": "top", "titleOrient": "left"} if on_top else {"columns": legend_columns}
     shown = alt.Legend(title=None if legend == CASE else legend or None, **place) if len(names) > 1 else None
     return alt.Color("case:N", scale=scale, legend=shown)
 
@@ -142,14 +156,17 @@ def colours(names: list[str], legend: str) -> alt.Color:
 def draw(
     columns: Columns, x: str, y: str, most: int = _MOST_MARKS, titles: tuple[str | None, ...] = (None, None)
 ) -> Any:
+    """Draw up to `most` rows: as curves, or as a list if `x` holds names."""
     across, up = axis_values(columns, x, titles[0]), axis_values(columns, y, titles[1])
     if up is None:
         raise FedtempoError(f"{quoted(y)} holds names; put it on the x axis")
     curve_names, legend = cases(columns, x)
-    data = pd.DataFrame({"x": across[0] if across else columns.values[x].map(str), "y": up[0], "case": curve_names})
+    x_values = across.values if across else columns.values[x].map(str)
+    data = pd.DataFrame({"x": x_values, "y": up.values, "case": curve_names})
     if y in columns.low:
-        data = data.assign(low=columns.low[y] * up[1].factor, high=columns.high[y] * up[1].factor)
-    data = data.sort_values("x", kind="stable") if across and x in columns.keys else data
+        data = data.assign(low=columns.low[y] * up.unit.factor, high=columns.high[y] * up.unit.factor)
+    if across and x in columns.keys:
+        data = data.sort_values("x", kind="stable")
     data = data.assign(order=np.arange(len(data))).dropna(subset=["x", "y"])
     if data.empty:
         raise FedtempoError(f"No row has both {quoted(x)} and {quoted(y)}, so there is nothing to draw")
@@ -157,15 +174,15 @@ def draw(
     data = data.iloc[evenly(len(data), most)]
     colour = colours(list(dict.fromkeys(curve_names)), legend)
     if across is None:
-        return intervals(data.rename(columns={"x": "name"}), up[1].title, colour).properties(title=note)
-    scale = key_scale(across[0]) if x in columns.keys else fitted(data["x"])
-    whole = alt.Axis(tickMinStep=1) if columns.values[x].dtype.kind == "i" else alt.Axis()
-    return curves(
-        data, alt.X("x:Q", title=across[1].title, scale=scale, axis=whole), up[1].title, colour, columns.joined
-    ).properties(title=note)
+        return intervals(data.rename(columns={"x": "name"}), up.unit.title, colour).properties(title=note)
+    scale = key_scale(across.values) if x in columns.keys else fitted(data["x"])
+    ticks = alt.Axis(tickMinStep=1) if columns.values[x].dtype.kind == "i" else alt.Axis()
+    channel = alt.X("x:Q", title=across.unit.title, scale=scale, axis=ticks)
+    return curves(data, channel, up.unit.title, colour, columns.joined).properties(title=note)
 
 
 def curves(data: pd.DataFrame, x: alt.X, y_title: str, colour: alt.Color, joined: bool) -> Any:
+    """Draw each case's `y` against `x`, with a band from `low` to `high` if the data has them."""
     base, scale = alt.Chart().encode(x=x, color=colour), fitted(data.filter(["y", "low", "high"]))
     y, tooltip = alt.Y("y:Q", title=y_title, scale=scale), ["case:N", "x:Q", "y:Q"]
     few = len(data) <= _MOST_DOTTED * data["case"].nunique()
@@ -176,7 +193,8 @@ def curves(data: pd.DataFrame, x: alt.X, y_title: str, colour: alt.Color, joined
         layers.append((base.mark_rule() if alone else base.mark_area(opacity=0.18)).encode(**bounds))
     if joined:
         layers.append(base.mark_line().encode(y=y, order="order:Q"))
-    dots = base.mark_point(size=45 if few else 14, opacity=1 if few else 0 if joined else 0.6)
+    # On a crowded line the dots are invisible, and serve only for their tooltips.
+    dots = base.mark_point(size=45, opacity=1) if few else base.mark_point(size=14, opacity=0 if joined else 0.6)
     return alt.layer(*layers, dots.encode(y=y, tooltip=tooltip), data=data)
 
 

@@ -22,27 +22,39 @@ def explorer(source: Results, tables: tuple[str, ...]) -> dict[str, Any]:
     }
 
 
-def _table(columns: Columns) -> dict[str, Any]:
-    at = evenly(len(columns.values), _MOST_ROWS)
-    few = columns.rows(at)
-    listed = []
-    for name in few.values.columns:
-        if (found := axis_values(few, name)) and not np.isnan(found[0]).all():
-            bounds = {"low": few.low, "high": few.high} if name in few.low else {}
-            listed.append(
-                {"name": name, "title": found[1].title, "values": _rounded(found[0]), "key": name in few.keys}
-                | {side: _rounded(table[name] * found[1].factor) for side, table in bounds.items()}
-                | ({"cases": cases(few, name)[0]} if name in few.keys else {})
-            )
-    curve_names = cases(few, "")[0]
-    blank = pd.DataFrame({"case": curve_names, "low": 0})
-    chart = curves(blank, alt.X("x:Q"), "", alt.Color("case:N", sort=None, title=None), few.joined)
-    spec = specification(chart.properties(width="container", height=300))
-    names = [column["name"] for column in listed]
-    firsts = (main_key(few), "end_s", "compute_s", "duration_s"), ("accuracy", "round_s", "energy_j")
-    x, y = (next((names.index(name) for name in wanted if name in names), 0) for wanted in firsts)
-    note = f"{len(at):,} of {len(columns.values):,} rows, evenly spread." * (len(at) < len(columns.values))
-    return {"columns": listed, "cases": curve_names, "spec": spec | {"datasets": {}}, "x": x, "y": y, "note": note}
+def _table(whole: Columns) -> dict[str, Any]:
+    columns = whole.rows(evenly(len(whole.values), _MOST_ROWS))
+    listed = [column for name in columns.values.columns if (column := _column(columns, name))]
+    names, curve_names = [column["name"] for column in listed], cases(columns, "")[0]
+    blank = pd.DataFrame({"case": curve_names, "low": 0})  # with a band, which the page removes if it has none
+    chart = curves(blank, alt.X("x:Q"), "", alt.Color("case:N", sort=None, title=None), columns.joined)
+
+    def first_of(*wanted: str | None) -> int:
+        return next((names.index(name) for name in wanted if name in names), 0)
+
+    shown, total = len(columns.values), len(whole.values)
+    return {
+        "columns": listed,
+        "cases": curve_names,
+        "spec": specification(chart.properties(width="container", height=300)) | {"datasets": {}},
+        "x": first_of(main_key(columns), "end_s", "compute_s", "duration_s"),
+        "y": first_of("accuracy", "round_s", "energy_j"),
+        "note": f"{shown:,} of {total:,} rows, evenly spread." if shown < total else "",
+    }
+
+
+def _column(columns: Columns, name: str) -> dict[str, Any] | None:
+    """Return a column as the page needs it; None if it holds no numbers."""
+    scaled = axis_values(columns, name)
+    if scaled is None or np.isnan(scaled.values).all():
+        return None
+    column = {"name": name, "title": scaled.unit.title, "values": _rounded(scaled.values), "key": name in columns.keys}
+    if name in columns.low:
+        column["low"] = _rounded(columns.low[name] * scaled.unit.factor)
+        column["high"] = _rounded(columns.high[name] * scaled.unit.factor)
+    if name in columns.keys:
+        column["cases"] = cases(columns, name)[0]
+    return column
 
 
 def _rounded(values: Any) -> list[float | None]:

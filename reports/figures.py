@@ -18,7 +18,7 @@ AnyChart = TypeVar("AnyChart", bound=alt.TopLevelMixin)
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart, then some of Tol's.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933", "#555555"]
-INK, MUTED, RULE = "#1c2430", "#5b6675", "#e4e8ee"
+INK, MUTED, GREY, RULE = "#1c2430", "#5b6675", "#b8c0cc", "#e4e8ee"
 _TEXT = {"labelFontSize": 11, "titleFontSize": 12, "labelColor": INK, "titleColor": INK, "titleFontWeight": "normal"}
 THEME: dict[str, Any] = {
     "font": "Helvetica, Arial, sans-serif",
@@ -48,6 +48,7 @@ def specification(chart: alt.TopLevelMixin) -> dict[str, Any]:
     """Return the chart as Vega-Lite, with its data."""
     with alt.data_transformers.enable("default", max_rows=None):
         spec = chart.to_dict(validate=False)
+    # Only `themed` sets a font. Without one, the configuration is Altair's default, and no choice of the user's.
     return spec | {"config": THEME | (spec["config"] if "font" in spec.get("config", ()) else {})}
 
 

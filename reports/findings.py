@@ -1,7 +1,9 @@
 """What a run comes to, in sentences and short tables."""
 
+from collections.abc import Iterator
+
 from ..studies.recorded import Recorded
-from .rounding import negligible
+from .rounding import levelled, negligible
 from .wording import Sheet, amount, count, duration, sheet
 
 NO_LOG = (
@@ -11,42 +13,47 @@ NO_LOG = (
 
 
 def about(run: Recorded, flows: int) -> str:
-    summary, protocol = run.summary, run.protocol
-    sizes = [count(summary["devices"], "device"), count(summary["rounds"], "round")] if protocol else []
-    sizes += [count(flows, "background flow")] * bool(flows)
-    return ", ".join([protocol.get("kind", "traffic"), *sizes, f"seed {summary['seed']}"])
+    summary, parts = run.summary, [run.protocol.get("kind", "traffic")]
+    if run.protocol:
+        parts += [count(summary["devices"], "device"), count(summary["rounds"], "round")]
+    if flows:
+        parts.append(count(flows, "background flow"))
+    return ", ".join([*parts, f"seed {summary['seed']}"])
 
 
-def answer(run: Recorded) -> list[str]:
-    """Return what the run cost and achieved, then what held it up."""
-    summary, found = run.summary, run.explanation.bottleneck
+def answer(run: Recorded) -> Iterator[str]:
+    """Yield what the run cost and achieved, then what held it up."""
+    summary = run.summary
     cost = f"The run took {duration(summary['duration_s'])}"
-    cost += f" and {amount('energy_j', summary['energy_j'])} on the devices" * bool(summary["energy_j"])
+    if summary["energy_j"]:
+        cost += f" and {amount('energy_j', summary['energy_j'])} on the devices"
     if "accuracy" in summary:
         cost += f", and reached {amount('accuracy', summary['accuracy'], 3)} test accuracy"
-    sentences = [cost + "."]
-    if "target_reached" in summary:
-        reached = f"The target accuracy took {amount('time_s', summary['time_to_target_s'])}."
-        sentences.append(reached if summary["target_reached"] else "The target accuracy was never reached.")
-    if found:
-        most = f"; {found.device} has the most of that" if found.device else ""
-        share = "all" if found.share > 1 - 1e-9 else f"{found.share:.1%}"
-        sentences.append(f"The bottleneck is {found.name}, which sets {share} of that time{most}.")
-        sentences += [f"To shorten the run, change {found.key}."] * bool(found.key)
-    lost = {"came late": "late_updates", "failed": "failed_updates", "went unused": "unused_updates"}
-    if told := [f"{count(summary[key], 'update')} {how}" for how, key in lost.items() if summary.get(key)]:
-        sentences.append(f"{', '.join(told)}.")
-    return sentences + ["It ended early, as no device was left."] * bool(summary.get("ended_early"))
+    yield cost + "."
+    if summary.get("target_reached"):
+        yield f"The target accuracy took {amount('time_s', summary['time_to_target_s'])}."
+    elif "target_reached" in summary:
+        yield "The target accuracy was never reached."
+    if bottleneck := run.explanation.bottleneck:
+        most = f"; {bottleneck.device} has the most of that" if bottleneck.device else ""
+        share = "all" if negligible(1 - bottleneck.share, 1) else f"{bottleneck.share:.1%}"
+        yield f"The bottleneck is {bottleneck.name}, which sets {share} of that time{most}."
+        if bottleneck.key:
+            yield f"To shorten the run, change {bottleneck.key}."
+    fates = {"late_updates": "came late", "failed_updates": "failed", "unused_updates": "went unused"}
+    if lost := [f"{count(summary[key], 'update')} {fate}" for key, fate in fates.items() if summary.get(key)]:
+        yield f"{', '.join(lost)}."
+    if summary.get("ended_early"):
+        yield "It ended early, as no device was left."
 
 
-def waste(run: Recorded) -> list[str]:
-    """Return the costs that the division of energy does not show."""
-    summary, sentences = run.summary, []
+def waste(run: Recorded) -> Iterator[str]:
+    """Yield the costs that the division of energy does not show."""
+    summary = run.summary
     if summary.get("wasted_j"):
-        sentences.append(f"Of this, {amount('energy_j', summary['wasted_j'])} went into updates that were never used.")
+        yield f"Of this, {amount('energy_j', summary['wasted_j'])} went into updates that were never used."
     if summary["server_energy_j"]:
-        sentences.append(f"The servers used another {amount('energy_j', summary['server_energy_j'])}.")
-    return sentences
+        yield f"The servers used another {amount('energy_j', summary['server_energy_j'])}."
 
 
 def slowest_rounds(run: Recorded, most: int) -> tuple[str, Sheet] | None:
@@ -55,7 +62,8 @@ def slowest_rounds(run: Recorded, most: int) -> tuple[str, Sheet] | None:
     if rounds is None or rounds.empty:
         return None
     heading = "What held up each round" if len(rounds) <= most else f"What held up the {most} longest rounds"
-    rounds = rounds.loc[(-rounds["round_s"].astype("float32")).sort_values(kind="stable").index[:most]].sort_index()
+    longest_first = (-levelled(rounds["round_s"].to_numpy())).argsort(kind="stable")
+    rounds = rounds.iloc[longest_first[:most]].sort_index()
     if "closed_by" in rounds:  # the run's path passes these rounds by
         return heading, sheet(rounds[["round", "round_s", "closed_by"]], most)
     unused = [name for name in ("waiting_s", "on_clock") if not rounds[name].any()]

@@ -9,8 +9,7 @@ import pandas as pd
 
 from ..studies.recorded import Recorded
 from .axes import evenly
-from .figures import COLOURS, INK
-from .run_charts import GREY
+from .figures import COLOURS, GREY, INK
 from .wording import count
 
 _MOST_DEVICES, _MOST_SPOKES, _MOST_NODES, _MOST_LABELS, _SIDE = 2000, 200, 300, 30, 340
@@ -59,7 +58,8 @@ def _ground(run: Recorded, placed: pd.DataFrame) -> tuple[Any, str]:
             layers.append(stations.mark_text(stroke="white", strokeWidth=halo, **style).encode(text="node:N"))
     joined = "its coalition's edge" if "edge_of" in (run.decisions or {}) else "its node"
     note = f"Dots are devices, each in the colour of {joined} (a triangle), at the start."
-    note += f" It shows {len(devices):,} of {len(run.devices):,} devices." * (len(devices) < len(run.devices))
+    if len(devices) < len(run.devices):
+        note += f" It shows {len(devices):,} of {len(run.devices):,} devices."
     return alt.layer(*layers, width=_SIDE, height=_SIDE), note
 
 
@@ -75,11 +75,8 @@ def _wiring(run: Recorded) -> tuple[Any, str]:
     nodes["devices"] = attached.reindex(nodes.index, fill_value=0)
     nodes["label"] = [f"{name} ({count(n, 'device')})" if n else f"{name}" for name, n in nodes["devices"].items()]
     lines = _lines(nodes.loc[links["from"]], nodes.loc[links["to"]])
-    scale = alt.Scale(domain=[-1.5, 1.5], nice=False)
-    x, y = (
-        alt.X("x:Q", axis=None, scale=scale),
-        alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[-1.2, 1.3], nice=False)),
-    )
+    x = alt.X("x:Q", axis=None, scale=alt.Scale(domain=[-1.5, 1.5], nice=False))
+    y = alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[-1.2, 1.3], nice=False))
     dots = alt.Chart(nodes).encode(x, y, tooltip=["label:N"])
     colour = alt.when("datum.devices > 0").then(alt.value(COLOURS[0])).otherwise(alt.value(INK))
     layers = [alt.Chart(lines).mark_rule(color=GREY, strokeWidth=2).encode(x, y, x2="x2:Q", y2="y2:Q")]
@@ -87,5 +84,6 @@ def _wiring(run: Recorded) -> tuple[Any, str]:
     if len(nodes) <= _MOST_LABELS:
         layers.append(dots.mark_text(dy=-15, color=INK, limit=200).encode(text="label:N"))
     note = "The devices have no positions, so this is the wiring alone. Devices attach at the blue nodes."
-    note += f" It shows the {len(kept)} busiest of {len(names):,} nodes." * (len(kept) < len(names))
+    if len(kept) < len(names):
+        note += f" It shows the {len(kept)} busiest of {len(names):,} nodes."
     return alt.layer(*layers, height=120 if len(nodes) <= 2 else 300), note

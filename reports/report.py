@@ -43,9 +43,8 @@ def report(results: ResultsLike, *, metrics: Sequence[str] = ()) -> Report:
         specs, charts = {}, {}
         for outer, section in enumerate(values["sections"], 1):
             for inner, chart in enumerate(section.charts, 1):
-                spec = specification(chart)
-                specs[f"figure-{outer}-{inner}"] = {"width": "container"} | spec
-                charts[section.title + f" {inner}" * (inner > 1)] = themed(chart)
+                specs[f"figure-{outer}-{inner}"] = {"width": "container"} | specification(chart)
+                charts[section.title if inner == 1 else f"{section.title} {inner}"] = themed(chart)
         return Report(page("report.html", charts=specs, **values), charts)
 
 
@@ -53,9 +52,9 @@ def _of_run(run: Recorded) -> dict[str, Any]:
     return {
         "title": run.summary["name"],
         "about": findings.about(run, len(run.traffic)),
-        "answer": findings.answer(run),
+        "answer": list(findings.answer(run)),
         "verdicts": [(verdict.met, str(verdict)) for verdict in run.verdicts],
-        "figures": sections.figures(run),
+        "headline": sections.headline(run),
         "sections": list(sections.of_run(run)),
         "tables": explorer(run, ("rounds", "devices")),
     }
@@ -68,8 +67,8 @@ def _of_sweep(sweep: Sweep, asked: Sequence[str]) -> dict[str, Any]:
         "title": sweep.name,
         "about": f"sweep of {', '.join(sweep.keys) or 'seeds'}: {comparison.about(sweep)}",
         "answer": comparison.answer(sweep, metrics),
-        "verdicts": [(sweep.met, verdict)] * bool(len(sweep.expectations)),
-        "figures": [],
+        "verdicts": [(sweep.met, verdict)] if len(sweep.expectations) else [],
+        "headline": [],
         "sections": list(sections.of_sweep(sweep, metrics)),
         "tables": explorer(sweep, ("runs", "rounds")) if metrics else {},
     }

@@ -1,5 +1,6 @@
 """The charts of where a run's time and energy went. None grows with the number of devices."""
 
+import math
 from typing import Any
 
 import altair as alt
@@ -10,10 +11,9 @@ from ..studies.causes import LATENCY, WAIT
 from ..studies.explanation import STATES
 from ..studies.recorded import Recorded
 from .axes import evenly, fitted, unit_for
-from .figures import COLOURS
-from .wording import amount, title
+from .figures import COLOURS, GREY, INK
+from .wording import amount, heading_of
 
-GREY = "#b8c0cc"
 STATE_COLOURS = dict(zip(STATES, [COLOURS[0], COLOURS[1], COLOURS[2], COLOURS[4], GREY], strict=True))
 _PART_COLOURS = {"compute": COLOURS[0], "devices' own uplinks": COLOURS[1], "devices' own downlinks": COLOURS[2]}
 _PART_COLOURS |= {WAIT: GREY, LATENCY: COLOURS[9], "all else": "#8a94a3"} | STATE_COLOURS
@@ -35,13 +35,12 @@ def _parts(run: Recorded) -> tuple[dict[str, str], alt.Scale]:
 def _labelled_bars(data: pd.DataFrame, x: alt.X, colour: Any) -> Any:
     x = x.scale(domainMax=1.18 * data["value"].max(), nice=False)  # room for the longest bar's label
     base = alt.Chart(data).encode(x, alt.Y("name:N", sort=None, title=None))
-    bars = base.mark_bar().encode(color=colour)
-    return (bars + base.mark_text(align="left", dx=4, color="#1c2430").encode(text="label:N")).properties(
-        height=_height(len(data))
-    )
+    labels = base.mark_text(align="left", dx=4, color=INK).encode(text="label:N")
+    return (base.mark_bar().encode(color=colour) + labels).properties(height=_height(len(data)))
 
 
 def time_parts(run: Recorded) -> Any:
+    """Draw the run's length, divided by cause."""
     shown, scale = _parts(run)
     time = run.explanation.time
     data = time.groupby(time["part"].map(shown).rename("name"), sort=False)[["time_s", "share"]].sum().reset_index()
@@ -52,14 +51,14 @@ def time_parts(run: Recorded) -> Any:
 
 
 def round_parts(run: Recorded) -> tuple[Any, int]:
-    """Return each round's length, divided likewise, and how many neighbouring rounds a bar is the mean of."""
+    """Return each round's length, divided by cause, and how many neighbouring rounds a bar is the mean of."""
     shown, scale = _parts(run)
     pieces, count = run.explanation.pieces, len(run.rounds)
     assert pieces is not None
     pieces = pieces[pieces["round"] > 0]  # not the time after the last aggregation
-    width = -(-count // _MOST_ROUNDS)
-    by = [((pieces["round"] - 1) // width * width + 1), pieces["part"].map(shown)]
-    data = pieces.groupby(by)["seconds"].sum().reset_index()
+    width = math.ceil(count / _MOST_ROUNDS)
+    first_of_bar = (pieces["round"] - 1) // width * width + 1
+    data = pieces.groupby([first_of_bar, pieces["part"].map(shown)])["seconds"].sum().reset_index()
     data["seconds"] /= np.minimum(width, count + 1 - data["round"])
     data = data.assign(rank=data["part"].map(list(shown.values()).index)).sort_values(["round", "rank"])
     top = data.groupby("round")["seconds"].cumsum()
@@ -83,6 +82,7 @@ def round_parts(run: Recorded) -> tuple[Any, int]:
 
 
 def link_load(run: Recorded) -> Any | None:
+    """Draw the busiest directions of links; None if no link carried anything."""
     links = run.links[run.links["bits"] > 0].sort_values(["utilisation", "bits"], ascending=False).head(MOST_BARS)
     if links.empty:
         return None
@@ -135,10 +135,8 @@ def convergence(run: Recorded) -> tuple[Any, str] | None:
     history = pd.DataFrame((run.decisions or {}).get("history", []))
     if "proposal" in history:
         x, y, about = "proposal", "total_utility", "The devices' total utility, as switches between edges are accepted."
-        history.loc[len(history), [x, y]] = [
-            max(run.summary.get("proposals", 0), history[x].max()),
-            history[y].iloc[-1],
-        ]
+        last_proposal = max(run.summary.get("proposals", 0), history[x].max())
+        history.loc[len(history), [x, y]] = [last_proposal, history[y].iloc[-1]]  # on through the refused ones
     elif "owner_utility" in history:
         x, y, about = "cut", "owner_utility", "The owner's utility at each cut, under the best reward for that cut."
     else:
@@ -148,5 +146,5 @@ def convergence(run: Recorded) -> tuple[Any, str] | None:
         x, y, about = numbers[0], numbers[-1], "The steps by which the game came to its decision."
     data = pd.DataFrame({"x": history[x], "y": history[y]}).iloc[evenly(len(history), _MOST_STEPS)]
     line = alt.Chart(data).mark_line(interpolate="step-after" if x == "proposal" else "linear", point=len(data) <= 40)
-    across = alt.X("x:Q", title=title(x).capitalize(), scale=alt.Scale(zero=False), axis=alt.Axis(tickMinStep=1))
-    return line.encode(across, alt.Y("y:Q", title=title(y).capitalize(), scale=fitted(data["y"]))), about
+    across = alt.X("x:Q", title=heading_of(x), scale=alt.Scale(zero=False), axis=alt.Axis(tickMinStep=1))
+    return line.encode(across, alt.Y("y:Q", title=heading_of(y), scale=fitted(data["y"]))), about

@@ -12,7 +12,7 @@ from . import comparison, findings, run_charts, sweep_charts, timeline
 from .curves import SPENT, columns_of, draw, main_key
 from .maps import network_map
 from .rounding import alike
-from .wording import Sheet, amount, count, heading_of, sheet, title
+from .wording import Sheet, amount, count, heading_of, sheet
 
 _MOST_ROWS, _MOST_ROUNDS, _MOST_MARKS = 200, 12, 2000
 
@@ -69,11 +69,10 @@ def _time(run: Recorded) -> Iterator[Section]:
     yield Section("Where the time went", "The critical path. Its parts add up to the run's length.", parts)
     if len(run.rounds):
         chart, width = run_charts.round_parts(run)
-        yield Section(
-            "Round by round", "In the same colours." + f" A bar is the mean of {width} rounds." * (width > 1), [chart]
-        )
+        averaged = f" A bar is the mean of {width} rounds." if width > 1 else ""
+        yield Section("Round by round", "In the same colours." + averaged, [chart])
     chart, note = timeline.step_bars(run)
-    yield Section("Timeline", note, [chart, *([timeline.activity(run)] if len(run.devices) else [])], wide=True)
+    yield Section("Timeline", note, [chart, timeline.activity(run)] if len(run.devices) else [chart], wide=True)
 
 
 def _accuracy(source: Results) -> Iterator[Section]:
@@ -89,51 +88,53 @@ def _accuracy(source: Results) -> Iterator[Section]:
         return
     yield Section("Accuracy against time", note, [draw(columns, "end_s", "accuracy", _MOST_MARKS)])
     if columns.values[SPENT].any():
-        yield Section(
-            "Accuracy against energy", "The devices' energy so far.", [draw(columns, SPENT, "accuracy", _MOST_MARKS)]
-        )
+        chart = draw(columns, SPENT, "accuracy", _MOST_MARKS)
+        yield Section("Accuracy against energy", "The devices' energy so far.", [chart])
 
 
-def figures(run: Recorded) -> list[tuple[str, str]]:
+def headline(run: Recorded) -> list[tuple[str, str]]:
     """Return the few numbers that head a run's report."""
-    names = ["duration_s", *("energy_j", "accuracy", "updates", "late_updates") * bool(run.protocol)]
-    shown = [(title(name).capitalize(), amount(name, run.summary[name])) for name in names if name in run.summary]
-    longest = [("Longest round", amount("round_s", run.rounds["round_s"].max()))] * bool(len(run.rounds))
-    return [*shown[:1], *longest, *shown[1:]]
+    shown = [("Duration", amount("duration_s", run.summary["duration_s"]))]
+    if len(run.rounds):
+        shown.append(("Longest round", amount("round_s", run.rounds["round_s"].max())))
+    if run.protocol:
+        names = ("energy_j", "accuracy", "updates", "late_updates")
+        shown += [(heading_of(name), amount(name, run.summary[name])) for name in names if name in run.summary]
+    return shown
 
 
 def of_sweep(sweep: Sweep, metrics: Sequence[str]) -> Iterator[Section]:
-    several, repeated = len(sweep.summary) > 1, len(sweep.runs) > len(sweep.summary)
-    limit = f" Lists stop at {count(sweep_charts.MOST_LISTED, 'point')}." * (
-        len(sweep.summary) > sweep_charts.MOST_LISTED
-    )
-    along_a_key = bool(main_key(columns_of(sweep, "runs")))
-    for metric in metrics if several else ():
-        if sweep.summary[f"{metric}_mean"].notna().any():
-            note = "Means, with 95% intervals." * repeated
-            note += " A point has no mean if one of its runs has no value." * bool(
-                sweep.summary[f"{metric}_mean"].hasnans
-            )
-            yield Section(
-                title(metric).capitalize(), note + limit * (not along_a_key), [sweep_charts.means(sweep, metric)]
-            )
-    if several and repeated and metrics and sweep.summary[f"{metrics[0]}_diff"].notna().any():
-        base = comparison.point_names(sweep)[sweep.baseline].replace("`", "'")
-        note = f"From the baseline ({base}), seed by seed, with 95% intervals.{limit}"
-        yield Section("Paired differences", note, [sweep_charts.differences(sweep, metrics[0])])
-    if metrics and (chart := sweep_charts.frontier(sweep)):
-        yield Section("Time and energy", "Rings mark the frontier: the points that no other beats in both.", [chart])
-    if not several:
+    if len(sweep.summary) == 1:
         yield from _spreads(sweep, metrics)
+    elif metrics:
+        yield from _comparisons(sweep, metrics)
     yield from _accuracy(sweep)
     if len(sweep.expectations):
         note = "The probability of meeting each bound, with its 95% interval. A run that failed meets none."
         yield Section("Expectations", note, sheet=comparison.chances(sweep, _MOST_ROWS), wide=True)
-    yield Section(
-        "Every point", comparison.legend(sweep), sheet=comparison.points(sweep, metrics, _MOST_ROWS), wide=True
-    )
+    points = comparison.points(sweep, metrics, _MOST_ROWS)
+    yield Section("Every point", comparison.legend(sweep), sheet=points, wide=True)
     if len(sweep.failed):
         yield Section("Failed runs", "", sheet=sheet(sweep.failed, _MOST_ROWS, [*sweep.keys, "seed"]), wide=True)
+
+
+def _comparisons(sweep: Sweep, metrics: Sequence[str]) -> Iterator[Section]:
+    repeated, most = len(sweep.runs) > len(sweep.summary), sweep_charts.MOST_LISTED
+    limit = f" Lists stop at {most} points." if len(sweep.summary) > most else ""
+    listed = not main_key(columns_of(sweep, "runs"))
+    for metric in metrics:
+        means = sweep.summary[f"{metric}_mean"]
+        if means.notna().any():
+            note = "Means, with 95% intervals." if repeated else ""
+            if means.hasnans:
+                note += " A point has no mean if one of its runs has no value."
+            yield Section(heading_of(metric), note + limit if listed else note, [sweep_charts.means(sweep, metric)])
+    if repeated and sweep.summary[f"{metrics[0]}_diff"].notna().any():
+        baseline = comparison.point_names(sweep)[sweep.baseline].replace("`", "'")  # a backtick would start code
+        note = f"From the baseline ({baseline}), seed by seed, with 95% intervals.{limit}"
+        yield Section("Paired differences", note, [sweep_charts.differences(sweep, metrics[0])])
+    if chart := sweep_charts.frontier(sweep):
+        yield Section("Time and energy", "Rings mark the frontier: the points that no other beats in both.", [chart])
 
 
 def _spreads(sweep: Sweep, metrics: Sequence[str]) -> Iterator[Section]:

@@ -36,5 +36,6 @@ def table(sheet: Sheet) -> RenderableType:
         grid.add_column(line(header), justify="right" if numeric else "left", overflow="fold")
     for row in sheet.rows:
         grid.add_row(*map(line, row))
-    left_out = sheet.total - len(sheet.rows)
-    return Group(grid, *[line(f"  and {left_out:,} more; --json and the results folder have all")] * bool(left_out))
+    if left_out := sheet.total - len(sheet.rows):
+        return Group(grid, line(f"  and {left_out:,} more; --json and the results folder have all"))
+    return grid

@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 
 from ..core.units import Kind, approximately
 from .terminal import MOST_ROWS, facts, heading, table
-from .wording import Sheet, amount, count, title
+from .wording import Sheet, amount, count, heading_of
 
 
 def _number(value: float) -> str:
@@ -22,15 +22,18 @@ def decisions_summary(decisions: Mapping[str, Any], scenario: Any) -> Renderable
     names = (f"{name}[{index}]" for name, group in scenario.devices.items() for index in range(group.count))
     if scenario.game.kind == "coalition":
         return _coalitions(decisions, scenario.protocol.edges)
-    return _contract(decisions, names) if scenario.game.kind == "split-stackelberg" else _own(decisions, names)
+    if scenario.game.kind == "split-stackelberg":
+        return _contract(decisions, names)
+    return _own(decisions, names)
 
 
 def _contract(decisions: Mapping[str, Any], names: Iterable[str]) -> RenderableType:
-    shown = [(title(key).capitalize(), _number(decisions[key])) for key in ("reward", "cut", "owner_utility")]
+    shown = [(heading_of(key), _number(decisions[key])) for key in ("reward", "cut", "owner_utility")]
     anarchy, losing = decisions["price_of_anarchy"], decisions["losing_clients"]
     shown.append(("Price of anarchy", "undefined" if anarchy is None else _number(anarchy)))
-    shown += [("At a loss", count(losing, "client"))] * bool(losing)
-    shown += [(title(key).capitalize(), amount(key, decisions[key])) for key in decisions if key.startswith("checked_")]
+    if losing:
+        shown.append(("At a loss", count(losing, "client")))
+    shown += [(heading_of(key), amount(key, decisions[key])) for key in decisions if key.startswith("checked_")]
     columns = (decisions[key][:MOST_ROWS] for key in ("samples", "payment", "energy_j", "client_utility"))
     rows = [
         [name, f"{samples:,}", _number(payment), amount("energy_j", energy_j), amount("utility_j", utility_j)]
@@ -47,7 +50,8 @@ def _coalitions(decisions: Mapping[str, Any], edges: Sequence[str]) -> Renderabl
         ("Device utility", _number(decisions["total_utility"])),
         ("Cloud utility", _number(decisions["cloud_utility"])),
     ]
-    shown += [("Left out", count(decisions["unserved_devices"], "device"))] * bool(decisions["unserved_devices"])
+    if unserved := decisions["unserved_devices"]:
+        shown.append(("Left out", count(unserved, "device")))
     rows = []
     for edge, name in enumerate(edges[:MOST_ROWS]):
         samples = [n for n, at in zip(decisions["samples"], decisions["edge_of"], strict=True) if at == edge]

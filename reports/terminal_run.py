@@ -18,13 +18,14 @@ _STATES = ("compute", "transmit", "receive", "idle")
 
 def run_summary(result: "Result") -> RenderableType:
     summary, scenario, links = result.summary, result.scenario, result.columns("links")
-    early = ", when no device was left" * bool(summary.get("ended_early"))
+    early = ", when no device was left" if summary.get("ended_early") else ""
     shown = [("Time", duration(summary["duration_s"]) + early)]
     if summary["rounds"]:
         lengths_s = result.columns("rounds")["round_s"]
         mean, longest = (amount("round_s", value) for value in (lengths_s.mean(), lengths_s.max()))
         shown.append(("Round", f"{mean} on average, {longest} at most"))
-    shown += [*_energy(summary), *_updates(summary)] if scenario.protocol else []
+    if scenario.protocol:
+        shown += [*_energy(summary), *_updates(summary)]
     shown.append(("Transfers", f"{summary['transfers']:,}"))
     if links["utilisation"].any():
         k = links["utilisation"].argmax()
@@ -35,7 +36,7 @@ def run_summary(result: "Result") -> RenderableType:
 
 
 def _energy(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    total_j, states = summary["energy_j"], [*_STATES, *["tail"] * bool(summary["tail_j"])]
+    total_j, states = summary["energy_j"], (*_STATES, "tail") if summary["tail_j"] else _STATES
     parts = ", ".join(f"{state} {summary[f'{state}_j'] / total_j:.0%}" for state in states) if total_j else ""
     yield "Device energy", amount("energy_j", total_j) + (f" ({parts})" if parts else "")
     if summary["wasted_j"]:
@@ -59,10 +60,8 @@ def _training(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     if "accuracy" in summary:
         yield "Test accuracy", f"{summary['accuracy']:.2%}"
     if summary.get("target_reached"):
-        yield (
-            "Target",
-            f"reached in round {summary['rounds_to_target']:,}, after {duration(summary['time_to_target_s'])}",
-        )
+        after = duration(summary["time_to_target_s"])
+        yield "Target", f"reached in round {summary['rounds_to_target']:,}, after {after}"
     elif "target_reached" in summary:
         yield "Target", "never reached"
 

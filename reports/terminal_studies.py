@@ -9,9 +9,9 @@ from ..studies.sweeps.result import Sweep
 from ..studies.sweeps.seek import Sought
 from . import comparison, findings
 from .terminal import MOST_ROWS, facts, heading, line, table
-from .wording import amount, count, sheet, title
+from .wording import amount, count, heading_of, sheet
 
-_MOST_POINTS = 60
+_MOST_POINTS, _MOST_STEPS = 60, 60
 _SHOWN_AT_ANSWER = ("duration_s", "energy_j", "updates", "late_updates", "accuracy", "time_to_target_s")
 
 
@@ -21,7 +21,8 @@ def explanation(run: Recorded, rounds: int) -> RenderableType:
         heading(run.summary["name"], findings.about(run, len(run.traffic))),
         *map(line, findings.answer(run)),
     ]
-    parts += [line(findings.NO_LOG)] * (found.path is None)
+    if found.path is None:
+        parts.append(line(findings.NO_LOG))
     whose = "the average device" if found.path is None else "the critical path"
     parts += ["", heading(f"Time of {whose}"), table(sheet(found.time, 2 * MOST_ROWS))]
     if slowest := findings.slowest_rounds(run, rounds):
@@ -46,10 +47,13 @@ def one_round(run: Recorded, number: int) -> RenderableType:
     unused = [
         name for name in ("latency_s", "shared_s", "shared_resource") if not path[name].dropna().astype(bool).any()
     ]
-    path = path.drop(columns=[*unused, *["finished"] * bool(path["finished"].all())])
-    paced = [line("A clock ended this round, so faster steps would not shorten it.")] * bool(row["on_clock"])
-    tables = table(sheet(division, MOST_ROWS)), "", heading("Its critical path"), table(sheet(path, _MOST_POINTS))
-    return Group(heading(f"Round {number:,} of {run.summary['name']}", about), *paced, *tables)
+    if path["finished"].all():
+        unused.append("finished")
+    parts = [heading(f"Round {number:,} of {run.summary['name']}", about)]
+    if row["on_clock"]:
+        parts.append(line("A clock ended this round, so faster steps would not shorten it."))
+    steps = sheet(path.drop(columns=unused), _MOST_STEPS)
+    return Group(*parts, table(sheet(division, MOST_ROWS)), "", heading("Its critical path"), table(steps))
 
 
 def sweep_summary(sweep: Sweep, asked: Sequence[str] = ()) -> RenderableType:
@@ -59,7 +63,8 @@ def sweep_summary(sweep: Sweep, asked: Sequence[str] = ()) -> RenderableType:
     if len(sweep.expectations):
         parts += ["", heading("Expectations", "each probability with its 95% interval")]
         parts.append(table(comparison.chances(sweep, _MOST_POINTS)))
-        parts += [] if sweep.met else [line(f"Not met: {comparison.first_breach(sweep)}", "red")]
+        if not sweep.met:
+            parts.append(line(f"Not met: {comparison.first_breach(sweep)}", "red"))
     return Group(*parts)
 
 
@@ -72,13 +77,13 @@ def search_summary(sought: Sought) -> RenderableType:
         return Group(heading(verdict, count(len(trials), "value") + " tried"), missed)
     which, other = ("greatest", "least") if sought.greatest else ("least", "greatest")
     parts = [heading(f"The {which} {sought.key} that meets the expectations is {answer.written}")]
-    if answer is trials[-sought.greatest]:
+    if answer is (trials[-1] if sought.greatest else trials[0]):
         option = "leave out" if sought.greatest else "pass"
         parts.append(line(f"That is the end of the range. Widen it, or {option} --greatest to seek the {other} value."))
     summary, repeats = answer.summary, len(answer.runs.runs)
     bounded = [each["metric"] for each in answer.runs.settings["expect"]]
     names = [name for name in dict.fromkeys([*_SHOWN_AT_ANSWER, *bounded]) if name in summary]
-    shown = [(title(name).capitalize(), amount(name, summary[name], 6)) for name in names]
+    shown = [(heading_of(name), amount(name, summary[name], 6)) for name in names]
     if repeats > 1:
         parts.append(
             line(f"Means over {repeats:,} seeds, and the probability of meeting all bounds, with its 95% interval:")

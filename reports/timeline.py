@@ -9,8 +9,8 @@ import pandas as pd
 from ..studies.recorded import Recorded
 from ..studies.steps import BUSY, seconds_between
 from .axes import evenly
-from .figures import COLOURS, INK
-from .run_charts import GREY, STATE_COLOURS
+from .figures import COLOURS, GREY, INK
+from .run_charts import STATE_COLOURS
 from .wording import amount
 
 _MOST_DEVICES, _MOST_OTHERS, _MOST_BARS, _BARS_IN_VIEW, _ROUNDS_IN_VIEW, _BINS = 24, 6, 5000, 60, 3, 240
@@ -29,6 +29,22 @@ def _lanes(run: Recorded, steps: pd.DataFrame, path: pd.DataFrame) -> list[str]:
     return [*others, *run.devices["device"].iloc[devices]]
 
 
+def _bars(steps: pd.DataFrame, path: pd.DataFrame, until_s: float) -> pd.DataFrame:
+    """Return a row for each bar: the critical path in its own lane, and each step in its actor's."""
+    bars = pd.concat([path.assign(lane=_PATH), steps.assign(lane=steps["actor"])])
+    bars = bars[bars["start_s"] <= until_s]
+    state = bars["state"].astype(object).replace("idle", "relay or server")
+    state = state.where(bars["kind"] != "queue").fillna("waiting").where(bars["finished"], "cut short")
+    data = pd.DataFrame({"lane": bars["lane"], "who": bars["actor"], "step": bars["kind"]}).astype(object).fillna("-")
+    return data.assign(state=state, round=bars["round"], start=bars["start_s"].round(9), end=bars["end_s"].round(9))
+
+
+def _first_view_s(steps: pd.DataFrame, round_ends_s: "pd.Series[float]", until_s: float) -> float:
+    """Return how much is shown before any zooming: a few rounds, or less if a lane would be crowded."""
+    crowded_s = steps.loc[steps.groupby("actor", observed=True).cumcount() == _BARS_IN_VIEW, "start_s"]
+    return min([until_s, *round_ends_s.iloc[_ROUNDS_IN_VIEW - 1 : _ROUNDS_IN_VIEW], *crowded_s]) or until_s
+
+
 def step_bars(run: Recorded) -> tuple[Any, str]:
     """Return the zoomable timeline, and what it leaves out."""
     steps, path = run.steps, run.explanation.path
@@ -36,30 +52,14 @@ def step_bars(run: Recorded) -> tuple[Any, str]:
     assert path is not None
     lanes = _lanes(run, steps, path)
     steps = steps[steps["actor"].isin(lanes) & (steps["end_s"] > steps["start_s"])].nsmallest(_MOST_BARS + 1, "start_s")
-    whole = len(steps) <= _MOST_BARS and len(path) <= _MOST_BARS
-    until_s = min(
-        [run.summary["duration_s"], *(t["start_s"].iloc[_MOST_BARS] for t in (steps, path) if len(t) > _MOST_BARS)]
-    )
-    bars = pd.concat([path.assign(lane=_PATH), steps.assign(lane=steps["actor"])]).query(
-        f"start_s <= {float(until_s)!r}"
-    )
-    state = (
-        bars["state"].astype(object).replace("idle", "relay or server").where(bars["kind"] != "queue").fillna("waiting")
-    )
-    data = pd.DataFrame({"lane": bars["lane"], "who": bars["actor"], "step": bars["kind"]}).astype(object).fillna("-")
-    data = data.assign(state=state.where(bars["finished"], "cut short"), round=bars["round"])
-    data = data.assign(start=bars["start_s"].round(9), end=bars["end_s"].round(9))
+    cuts_s = [table["start_s"].iloc[_MOST_BARS] for table in (steps, path) if len(table) > _MOST_BARS]
+    until_s = min([run.summary["duration_s"], *cuts_s])
+    data, round_ends_s = _bars(steps, path, until_s), run.rounds["end_s"]
+    if "staleness" in run.rounds:  # asynchronous rounds overlap, so their ends mark nothing
+        round_ends_s = round_ends_s.head(0)
 
-    ends_s = run.rounds["end_s"]
-    crowded_s = steps.loc[steps.groupby("actor", observed=True).cumcount() == _BARS_IN_VIEW, "start_s"]
-    round_ends_s = ends_s[:0] if "staleness" in run.rounds else ends_s  # asynchronous rounds overlap
-    view_s = min([until_s, *round_ends_s.iloc[_ROUNDS_IN_VIEW - 1 : _ROUNDS_IN_VIEW], *crowded_s]) or until_s
-    x = alt.X(
-        "start:Q",
-        title="Time (s)",
-        scale=alt.Scale(domain=[0, view_s], nice=False),
-        axis=alt.Axis(grid=False, tickCount=10),
-    )
+    view = alt.Scale(domain=[0, _first_view_s(steps, round_ends_s, until_s)], nice=False)
+    x = alt.X("start:Q", title="Time (s)", scale=view, axis=alt.Axis(grid=False, tickCount=10))
     states = [name for name in _COLOURS if name in set(data["state"])]
     scale = alt.Scale(domain=states, range=[_COLOURS[name] for name in states])
     chart = (
@@ -73,17 +73,17 @@ def step_bars(run: Recorded) -> tuple[Any, str]:
             tooltip=["who:N", "step:N", "round:Q", "start:Q", "end:Q"],
         )
     )
-    rules = alt.Chart(pd.DataFrame({"start": round_ends_s[round_ends_s <= until_s].head(_MOST_BARS // 10)}))
     layers = [chart.add_params(alt.selection_interval("zoom", bind="scales", encodings=["x"]))]
-    layers += [rules.mark_rule(clip=True, color=INK, strokeDash=[3, 3]).encode(x)] * bool(len(round_ends_s))
-
-    note = "Scroll to zoom, drag to move, and double-click to return. " + "Dashed lines end rounds. " * (
-        len(layers) > 1
-    )
+    notes = ["Scroll to zoom, drag to move, and double-click to return."]
+    if len(round_ends_s):
+        rules = alt.Chart(pd.DataFrame({"start": round_ends_s[round_ends_s <= until_s].head(_MOST_BARS // 10)}))
+        layers.append(rules.mark_rule(clip=True, color=INK, strokeDash=[3, 3]).encode(x))
+        notes.append("Dashed lines end rounds.")
     if (drawn := int(run.devices["device"].isin(lanes).sum())) < len(run.devices):
-        note += f"It shows {drawn} of {len(run.devices):,} devices. "
-    note += "" if whole else f"It covers the first {amount('time_s', until_s)}; `fedtempo trace` exports every step."
-    return alt.layer(*layers, height=max(17 * (len(lanes) + 1), 60)), note
+        notes.append(f"It shows {drawn} of {len(run.devices):,} devices.")
+    if cuts_s:
+        notes.append(f"It covers the first {amount('time_s', until_s)}; `fedtempo trace` exports every step.")
+    return alt.layer(*layers, height=max(17 * (len(lanes) + 1), 60)), " ".join(notes)
 
 
 def activity(run: Recorded) -> Any:

@@ -34,7 +34,7 @@ def trace(
     with opened_run(results) as run:
         if run.log() is None:
             raise FedtempoError("This run has no step log to trace; run it with `record: events`")
-        count = sum(map(len, _chosen(run, rounds, devices, ["round", *["actor"] * (devices is not None)])))
+        count = sum(map(len, _chosen(run, rounds, devices, ["round"] if devices is None else ["round", "actor"])))
         if count > MOST_EVENTS or not count:
             limit = f"a trace may hold 1 to {MOST_EVENTS:,}; choose with --rounds FIRST..LAST or --devices N"
             raise FedtempoError(f"That is {count:,} steps, and {limit}")
@@ -83,6 +83,7 @@ class _Tracks(dict[str, str]):
 
 
 def _events(steps: pd.DataFrame, tracks: _Tracks) -> Iterator[str]:
+    """Yield a line of JSON for each step. Formatting it directly is quicker than `json.dumps`."""
     # Whole nanoseconds, as Perfetto keeps them: steps that touch must not seem to overlap.
     start_ns, end_ns = ((steps[name] * 1e9).round() for name in ("start_s", "end_s"))
     texts = {
@@ -97,6 +98,8 @@ def _events(steps: pd.DataFrame, tracks: _Tracks) -> Iterator[str]:
         *columns, *times_us, strict=True
     ):
         phase = '"ph":"i","s":"t"' if kind == "aggregate" else f'"ph":"X","dur":{dur:.3f}'
-        more = (f',"bottleneck":{texts[held_by]}' if held_by in texts else "") + ',"finished":false' * (not finished)
+        more = f',"bottleneck":{texts[held_by]}' if held_by in texts else ""
+        if not finished:
+            more += ',"finished":false'
         args = f'{{"round":{round_:d},"samples":{samples:d},"amount":{amount:.15g}{more}}}'
         yield f'{{"name":{texts[kind]},"cat":{texts[state]},{phase},"ts":{ts:.3f},{tracks[actor]},"args":{args}}},\n'

@@ -164,9 +164,8 @@ def test_only_what_differs_between_seeds_gets_a_histogram():
 def test_figures_are_saved_in_each_format_and_never_overwritten_unasked(cli):
     run(NAMED).save("r")
     plot = "plot", "r", "--x", "device", "--y", "energy_j", "--out"
-    assert [cli(*plot, f"f.{suffix}").status for suffix in ("svg", "pdf", "png", "html", "svg", "doc")] == [0] * 4 + [
-        2
-    ] * 2
+    assert [cli(*plot, f"f.{suffix}").status for suffix in ("svg", "pdf", "png", "html")] == [0] * 4
+    assert [cli(*plot, name).status for name in ("f.svg", "f.doc")] == [2, 2]
     assert (Path("f.pdf").read_bytes()[:5], Path("f.png").read_bytes()[1:4]) == (b"%PDF-", b"PNG")
     texts = list(ElementTree.parse("f.svg").getroot().itertext())
     assert "Energy (J)" in texts and any(text.startswith(EVIL[:20]) for text in texts)
@@ -195,9 +194,10 @@ def test_a_notebook_shows_charts_reports_and_tables():
     assert "&lt;/script&gt;" in swept({}, cases={EVIL: {}})._repr_html_()
 
 
-def test_devices_that_never_rest_show_no_idle_energy(cli):
-    run(LUCK, {"protocol.kind": "async", "protocol.rounds": 30, UPLINK: "7 Mbit/s"}).save("r")
-    assert re.search(r"Group +Total +Compute *\n", cli("explain", "r").out)
+def test_a_state_with_only_rounding_error_is_left_out():
+    result = run(POWER)  # its devices never rest
+    result.devices["idle_j"] = 3e-17
+    assert set(fedtempo.report(result).charts["Energy by device"].data["state"]) == {"compute"}
 
 
 def test_names_stay_text_in_the_terminal(cli):
@@ -260,11 +260,8 @@ def test_what_needs_steps_says_so(cli):
     assert "single run" in cli("explain", "s").err
     assert "not a folder" in cli("explain", "nowhere").err
     (run().save("cut") / "events.parquet").write_bytes(b"PAR1")
-    assert (cli("explain", "cut").status, cli("trace", "cut").status, "trace.json" in os.listdir("cut")) == (
-        2,
-        2,
-        False,
-    )
+    assert (cli("explain", "cut").status, cli("trace", "cut").status) == (2, 2)
+    assert "trace.json" not in os.listdir("cut")
 
 
 def test_a_run_reads_back_as_it_was(tmp_path):

@@ -21,8 +21,9 @@ def _seeds(found: Reproduction) -> str:
 def _example(table: pd.DataFrame, found: Reproduction) -> Any:
     edges = table[table["kind"] == "edge"].set_index("name")
     labels = {
-        n: f"{n}: {e['unit_price']:g}, {e['bandwidth_hz'] / 1e6:.2f} MHz, {e['edge_rounds']:g}, {e['utility']:.1f}"
-        for n, e in edges.iterrows()
+        name: f"{name}: {edge.unit_price:g}, {edge.bandwidth_hz / 1e6:.2f} MHz, "
+        f"{edge.edge_rounds:g}, {edge.utility:.1f}"
+        for name, edge in edges.iterrows()
     }
     ends = {f"edge_{axis}": table["edge"].map(edges[axis]) for axis in ("x_m", "y_m")}
     data = table.assign(edge=table["edge"].map(labels).fillna("left out"), **ends)
@@ -46,7 +47,7 @@ def _example(table: pd.DataFrame, found: Reproduction) -> Any:
 
 def _utility(title: str, x: tuple[str, str], table: pd.DataFrame, found: Reproduction) -> Any:
     chart = lines(table, x, ("total_utility", "Devices' total utility"), _RULE, dots=x[0] != "interval")
-    note = " Bandwidth-only always starts at the best offers." * ("bandwidth-only" in table["rule"].values)
+    note = " Bandwidth-only always starts at the best offers." if "bandwidth-only" in table["rule"].values else ""
     return titled(panels(chart, "setting"), title, _seeds(found) + note)
 
 

@@ -12,6 +12,7 @@ WIDTH, HEIGHT = 300, 220
 
 
 def _values(table: pd.DataFrame, name: str, factor: float) -> pd.DataFrame:
+    """Add a column as `y`, or else its mean and interval as `y`, `low` and `high`."""
     parts = {"y": f"{name}_mean", "low": f"{name}_low", "high": f"{name}_high"} if name not in table else {"y": name}
     # With few seeds, an interval can reach past what an accuracy can be.
     bounds = (0, 1) if name == "accuracy" else (None, None)

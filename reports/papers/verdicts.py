@@ -24,11 +24,13 @@ def _rows(claims: pd.DataFrame) -> Iterator[tuple[str, str, str, str, str]]:
         yield first["item"], first["claim"], first["result"], first["verdict"], elsewhere
 
 
-def _legend(claims: pd.DataFrame) -> list[str]:
+def _legend(claims: pd.DataFrame) -> Iterator[str]:
     firsts = claims.drop_duplicates(["item", "claim"])["setting"]
     settings = " and ".join(f"`{setting}`" for setting in firsts[firsts != ""].unique())
-    notes = [f"Where a claim has several settings, the result and the verdict are for {settings}."] * bool(settings)
-    return notes + [_UNCLEAR] * bool((claims["verdict"] == "unclear").any())
+    if settings:
+        yield f"Where a claim has several settings, the result and the verdict are for {settings}."
+    if (claims["verdict"] == "unclear").any():
+        yield _UNCLEAR
 
 
 def summary(found: Reproduction) -> RenderableType:
