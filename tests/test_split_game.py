@@ -1,5 +1,6 @@
 """The split game, against reference cases that two other methods agree on, and against its own definition."""
 
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -11,7 +12,7 @@ from support import named, reference
 import fedtempo
 from fedtempo.core.batching import Batching
 from fedtempo.games.split.clients import equilibrium
-from fedtempo.games.split.costs import Clients, Tariff, paper_load
+from fedtempo.games.split.costs import Clients, Payload, Tariff, paper_load
 from fedtempo.games.split.dynamics import best_response_dynamics, deviation_gains
 from fedtempo.games.split.game import SplitGame
 from fedtempo.games.split.owner import Owner, best_reward
@@ -46,9 +47,8 @@ def decide(given, **settings):
         }
         | settings
     )
-    sizes = {"activations": given["smashed_bits"], "gradients": given["gradient_bits"]}
-    loads = [paper_load(cut) for cut in game.cuts(())]
-    loads = [type(a)(**vars(a) | {k: a.gradients._replace(per_batch=v) for k, v in sizes.items()}) for a in loads]
+    payloads = {"activations": Payload(0, given["smashed_bits"]), "gradients": Payload(0, given["gradient_bits"])}
+    loads = [replace(paper_load(cut), **payloads) for cut in game.cuts(())]
     return game.decide(
         clients, loads, given["rounds"], Batching(given["epochs_per_round"], count=given["batches_per_epoch"])
     )
@@ -163,6 +163,11 @@ def test_the_benchmark_policies(number, reward, cut):
     decisions = solve({"game.policy": f"benchmark-{number}"})
     assert decisions == solve({"game.reward": reward, "game.cut": cut})
     assert decisions["owner_utility"] < solve({})["owner_utility"]
+
+
+def test_a_benchmark_cut_beyond_the_papers_network_is_named():
+    with pytest.raises(fedtempo.ScenarioError, match=r"game\.benchmark_cut: the paper's network has cuts 1 to 12"):
+        solve({"game.policy": "benchmark-3", "game.benchmark_cut": 13})
 
 
 def test_a_privacy_floor_removes_the_shallow_cuts():

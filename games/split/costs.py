@@ -34,6 +34,7 @@ class Load:
 
     @property
     def offloaded(self) -> float:
+        """The share of the work that clients do: f(L) / w in eq. 2."""
         return self.client_work / self.full_work if self.full_work else 0.0
 
 
@@ -57,6 +58,8 @@ class Tariff:
 
 @dataclass(frozen=True)
 class Clients:
+    """Each client's data D_n, its psi_n, and what it pays to compute and to reach the main and the fed server."""
+
     samples: Floats
     reward_value_j: Floats
     compute: Tariff
@@ -76,9 +79,9 @@ class EnergyLine:
 
 
 def energy_line(clients: Clients, load: Load, rounds: int, batching: Batching) -> EnergyLine:
-    """With a fixed number of batches their overhead is fixed, as in the paper. With a fixed size it follows the data.
+    """Return H and I of eq. 10, leaving out idle power and contention.
 
-    Leaves out idle power and contention.
+    With a fixed number of batches their overhead is fixed, as in the paper. With a fixed size it follows the data.
     """
     up, down = clients.to_main, clients.from_main
     sample_j = clients.compute.of(load.client_work)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,19 @@ from .owner import Owner, Peak, best_reward
 
 _CUT = Whole(1, 1000)
 Budget = Annotated[float, Quantity(Kind.ENERGY, "positive")]
-# Which end of the range each benchmark pays, and whether it takes the deep cut.
-_BENCHMARKS = {"benchmark-1": (0, False), "benchmark-2": (1, False), "benchmark-3": (0, True), "benchmark-4": (1, True)}
+
+
+class _Benchmark(NamedTuple):
+    pays_most: bool
+    deep_cut: bool
+
+
+_BENCHMARKS = {
+    "benchmark-1": _Benchmark(pays_most=False, deep_cut=False),
+    "benchmark-2": _Benchmark(pays_most=True, deep_cut=False),
+    "benchmark-3": _Benchmark(pays_most=False, deep_cut=True),
+    "benchmark-4": _Benchmark(pays_most=True, deep_cut=True),
+}
 
 
 class _Range(Params):
@@ -65,7 +76,6 @@ class SplitGame(Game):
     costs: Annotated[Literal["counted", "paper"], Word("counted", "paper")] = setting(
         "counted", about="`counted` from the model or `workload`, or the `paper`'s regressions."
     )
-
     solver: Annotated[Literal["roots", "cvxpy"], Word("roots", "cvxpy")] = setting(
         "roots", about="How the owner's reward is found: by root-finding, or by the paper's Algorithm 1."
     )
@@ -91,15 +101,20 @@ class SplitGame(Game):
         given = self.deadline_s, self.energy_budget_j, self.client_energy_budget_j
         return Trial(*(most or math.inf for most in given)) if any(given) else None
 
+    @property
+    def _at_benchmark_cut(self) -> bool:
+        return self.policy in _BENCHMARKS and _BENCHMARKS[self.policy].deep_cut
+
     def conflicts(self) -> Iterable[Mistake]:
         if self.costs == "paper" and max(self.cuts(()), default=1) not in PAPER_CUTS:
-            yield Mistake(("cut",), f"the paper's network has cuts 1 to {PAPER_CUTS[-1]}; stay within them")
+            key = "benchmark_cut" if self._at_benchmark_cut else "cut"
+            yield Mistake((key,), f"the paper's network has cuts 1 to {PAPER_CUTS[-1]}; stay within them")
         if self.limits and self.policy != "optimal":
             yield Mistake(("policy",), "a benchmark has no choice left to meet a deadline or a budget; use `optimal`")
 
     def cuts(self, known: Sequence[int]) -> Sequence[int]:
         """Return the cuts that the owner may choose, given those whose costs are known."""
-        if _BENCHMARKS.get(self.policy, (0, False))[1]:
+        if self._at_benchmark_cut:
             known = [self.benchmark_cut]
         elif self.cut is not None:
             known = [self.cut] if isinstance(self.cut, int) else range(self.cut.min, self.cut.max + 1)
@@ -122,11 +137,12 @@ class SplitGame(Game):
             return Limits(self.limits, offer, simulate).best(contracts, self.rewards[0])
         best = max(contracts, key=lambda contract: contract.owner_utility)
         if self.policy in _BENCHMARKS:
-            reward = self.rewards[_BENCHMARKS[self.policy][0]]
+            reward = max(self.rewards) if _BENCHMARKS[self.policy].pays_most else min(self.rewards)
             best = offer(best.cut, reward, reward)
         return replace(best, considered=contracts)
 
     def _contract(self, clients: Clients, load: Load, line: EnergyLine, low: float, high: float) -> Contract:
+        """Return the best contract at one cut, with a reward from `low` to `high`."""
         playing = line.able & (clients.samples > 0)
         if playing.sum() < 2:
             raise refusal(("devices",), "the game needs two or more clients with samples, a speed and working links")

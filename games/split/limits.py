@@ -47,6 +47,7 @@ class Limits:
         return replace(contract, trial=self.simulate(contract))
 
     def _excesses(self, contract: Contract) -> list[float]:
+        """Return by what share each limit is passed: negative within it, and finite even for a run that is stuck."""
         assert contract.trial
         pairs = zip(contract.trial, self.most, strict=True)
         return [-1.0 if most == math.inf else min(used / most, 1e9) - 1 for used, most in pairs]
@@ -55,6 +56,7 @@ class Limits:
         return max(self._excesses(contract))
 
     def _trimmed(self, within: Contract, beyond: Contract) -> Contract:
+        """Return the best contract that fits, between a reward that does and a greater one that does not."""
         from scipy.optimize import brentq
 
         tried = {contract.reward: contract for contract in (within, beyond)}
@@ -77,7 +79,7 @@ class Limits:
         worst = excesses.index(max(excesses))
         key, kind = list(_KEYS.items())[worst]
         needs = "gets stuck, or loses updates to deadlines or batteries"
-        if closest.trial[0] < math.inf:
+        if closest.trial.duration_s < math.inf:
             needs = f"needs {approximately(closest.trial[worst], kind)}"
         nearest = f"the nearest, reward {closest.reward:g} at cut {closest.cut}, {needs}"
         return refusal(("game", key), f"no offer meets this: {nearest}; raise it, or lower the least reward")
