@@ -41,10 +41,8 @@ class Coalition:
         if not self.members:
             return [(0, 0, 0)]
         fit = [k for k in range(1, int(band / self.floor(1) + 1e-9) + 1) if self.z(band, k) ** 2 > 1e-7]
-        q, cost = (
-            {k: self.quality(band, k) for k in fit},
-            {k: self.rho * self.z(band, k) + len(self.members) for k in fit},
-        )
+        q = {k: self.quality(band, k) for k in fit}
+        cost = {k: self.rho * self.z(band, k) + len(self.members) for k in fit}
         offers = []
         for k in (k for k in fit if q[k] > 0):
             price = max([cost[k] / q[k]] + [(cost[k] - cost[j]) / (q[k] - q[j]) for j in fit if q[j] < q[k]])

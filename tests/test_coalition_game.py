@@ -26,11 +26,8 @@ class Outcome:
     def edges(self):
         for edge in set(self.decisions["edge_of"]) - {None}:
             members = [n for n, at in enumerate(self.decisions["edge_of"]) if at == edge]
-            yield (
-                edge,
-                members,
-                self.decisions["bandwidth_hz"][edge] / 1e6 / len(members) * self.efficiency[members, edge],
-            )
+            share_mhz = self.decisions["bandwidth_hz"][edge] / 1e6 / len(members)
+            yield edge, members, share_mhz * self.efficiency[members, edge]
 
     def data(self, members, rates_mbps, rounds):
         return (20 / rounds - 3 / rates_mbps) * self.speed[members]
@@ -140,15 +137,11 @@ def test_gradient_projection_leads_to_the_same_decisions():
 
 @pytest.mark.parametrize("count", [12, 18])
 def test_search_gains_and_never_loses(count):
-    default, search = (
-        np.array(
-            [
-                Outcome(seed, {"game.rule": rule, "devices.devices.count": count}).decisions["total_utility"]
-                for seed in range(15)
-            ]
-        )
-        for rule in ("altruistic", "search")
-    )
+    def totals(rule):
+        changes = {"game.rule": rule, "devices.devices.count": count}
+        return np.array([Outcome(seed, changes).decisions["total_utility"] for seed in range(15)])
+
+    default, search = totals("altruistic"), totals("search")
     assert (search >= default).all()
     assert search.mean() > 1.06 * default.mean()
 
@@ -175,27 +168,25 @@ def test_with_rounds_held_search_is_within_a_thousandth_of_exhaustive(count):
     assert gaps.mean() < 1e-3
 
 
-def late_share_and_samples(changes):
+def late_share(changes):
     runs = [
         fedtempo.run(fedtempo.load("hfl-incentives", changes | {"seed": seed, "record": "totals"})) for seed in range(8)
     ]
     late, arrived = (sum(run.summary[key] for run in runs) for key in ("late_updates", "updates"))
-    return late / (late + arrived), sum(sum(run.decisions["samples"]) for run in runs)
+    return late / (late + arrived)
 
 
 def test_a_cautious_plan_is_late_as_rarely_as_its_quantile():
     fading = {"radio.fading.coherence": "round", "protocol.rounds": 30, "radio.noise": "1e-8 W"}
-    mean, cautious = (
-        late_share_and_samples(fading | {"game.plan_on": plan})[0] for plan in ("mean", {"quantile": 0.1})
-    )
+    mean, cautious = (late_share(fading | {"game.plan_on": plan}) for plan in ("mean", {"quantile": 0.1}))
     assert 0.05 < cautious < 0.11  # samples round down, which leaves a little slack
     assert 0.45 < mean < 1 - np.exp(-1)
 
 
 def test_a_game_that_settles_again_each_interval_keeps_up_with_the_fading():
     fading = {"radio.fading.coherence": "round"}
-    assert late_share_and_samples(fading)[0] > 0.2
-    assert late_share_and_samples(fading | {"game.replan": "each-interval"})[0] == 0
+    assert late_share(fading) > 0.2
+    assert late_share(fading | {"game.replan": "each-interval"}) == 0
     result = fedtempo.run(fedtempo.load("hfl-incentives", fading | {"game.replan": "each-interval"}))
     plans, merges = result.decisions["rounds"], result.aggregations.query("node != 'cloud'").groupby("round").size()
     assert merges.tolist() == [sum(plan["edge_rounds"]) for plan in plans]

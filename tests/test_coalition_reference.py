@@ -47,10 +47,7 @@ def board_of(system, bandwidth_mhz=0, rounds=1, **settings):
 
 
 def test_every_case_is_of_a_tested_kind():
-    assert (len(CASES), {case["kind"] for case in CASES}) == (
-        32,
-        {"evaluate", "bandwidth", "edge_response", "cloud_prices"},
-    )
+    assert {case["kind"] for case in CASES} == {"evaluate", "bandwidth", "edge_response", "cloud_prices"}
 
 
 @cases("evaluate")
@@ -63,7 +60,7 @@ def test_utilities(case):
         all(edge.rounds <= coalition.most_rounds(terms, edge) for edge in edges if edge.members) == expected["feasible"]
     )
     if expected["feasible"]:
-        assert_close(board.accounts()[1], expected["device_utility"])
+        assert_close(board.accounts().device_utility, expected["device_utility"])
         assert_close([coalition.value(terms, edge) for edge in edges], expected["coalition_utility"])
         assert_close(board.total_utility(), expected["total_utility"])
 
@@ -105,8 +102,8 @@ def test_the_clouds_prices(case, most_combinations):
     assert prices.set_prices(terms, edges, menus, np.arange(len(edges)), most_combinations)
     assert (edges.rounds * (edges.members > 0)).tolist() == expected["rounds"]
     assert_close(edges.price, expected["price"])
-    assert_close(board.accounts()[2], expected["edge_utility"])
-    assert_close(board.accounts()[3], expected["cloud_utility"])
+    assert_close(board.accounts().edge_utility, expected["edge_utility"])
+    assert_close(board.accounts().cloud_utility, expected["cloud_utility"])
 
 
 def test_the_printed_prices_follow_equation_31_as_printed():
@@ -123,11 +120,8 @@ def test_the_printed_prices_follow_equation_31_as_printed():
 @pytest.mark.parametrize("seed", range(25))
 def test_both_ways_to_divide_the_band_match_cvxpy(seed):
     rng = np.random.default_rng(seed)
-    edge_of, rounds, budget_mhz = (
-        np.append(np.arange(4), rng.integers(4, size=8)),
-        rng.integers(1, 6, 4),
-        rng.uniform(4, 8),
-    )
+    edge_of = np.append(np.arange(4), rng.integers(4, size=8))
+    rounds, budget_mhz = rng.integers(1, 6, 4), rng.uniform(4, 8)
     efficiency, speed = rng.uniform(2.5, 8, (12, 4)), rng.uniform(0.3, 1.3, 12)
     rho, alpha = rng.uniform(8, 15, 4), rng.uniform(0, 0.15, 4) * (seed % 3) ** 2 / 4
     system = CASES[0]["system"] | {"gain": 2**efficiency - 1, "power_w": [1] * 12, "noise_w": 1, "edge_of": edge_of}

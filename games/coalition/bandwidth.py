@@ -88,8 +88,9 @@ def _project_gradients(terms: Record, edges: Records, among: Ints, spare_mhz: fl
         if longest_mhz <= 1e-12 * spare_mhz:
             break
         scale *= 0.5 if rise < 0 else 1.1
-        for at in among:
-            edges[at].band_mhz += edges[at].step_mhz * (rise >= 0)
+        if rise >= 0:
+            for at in among:
+                edges[at].band_mhz += edges[at].step_mhz
 
 
 @inline
@@ -107,9 +108,9 @@ def _projection_cut(edges: Records, among: Ints, spare_mhz: float) -> float:
 
 @inline
 def _water_fill(terms: Record, edges: Records, among: Ints, budget_mhz: float, spare_mhz: float) -> None:
-    level = (
-        0.0  # no edge can have more than all that is spare, so the level is at least each one's marginal value there
-    )
+    """Find the marginal value, the `level`, at which the edges' demands add up to the budget."""
+    # No edge can have more than all that is spare, so the level is at least each one's marginal value there.
+    level = 0.0
     for at in among:
         if edges[at].members:
             level = max(level, marginal_value(terms, edges[at], floor_mhz(terms, edges[at]) + spare_mhz)[0])
@@ -123,7 +124,7 @@ def _water_fill(terms: Record, edges: Records, among: Ints, budget_mhz: float, s
         if excess_mhz <= 10 * _TOLERANCE * budget_mhz or slope == 0:
             break
         level -= excess_mhz / slope
-    if excess_mhz > 0:
+    if excess_mhz > 0:  # by rounding; the budget must hold exactly
         for at in among:
             floor = floor_mhz(terms, edges[at])
             edges[at].band_mhz = floor + (edges[at].band_mhz - floor) * spare_mhz / (spare_mhz + excess_mhz)

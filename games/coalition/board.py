@@ -1,7 +1,7 @@
 """The state of a coalition game, and the ways in which it can change."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,18 @@ _RULES = {"selfish": SELFISH, "pareto": PARETO}
 FIRST_ROUNDS = 5
 
 
+class Accounts(NamedTuple):
+    """Each device's data and utility, each edge's utility, and the cloud's."""
+
+    data_units: Floats
+    device_utility: Floats
+    edge_utility: Floats
+    cloud_utility: float
+
+
 class Board:
+    """The records that compiled code works on. `able` lists the devices with the data, speed and time to take part."""
+
     def __init__(self, game: "CoalitionGame", cells: Cells, edge_streams: Streams, fixed_rounds: Ints) -> None:
         count, edge_count = cells.efficiency.shape
         self.terms, self.devices, self.edges = np.zeros(1, TERMS), np.zeros(count, DEVICE), np.zeros(edge_count, EDGE)
@@ -71,9 +82,8 @@ class Board:
         fixed = self.edges["fixed_rounds"]
         for most in range(int(np.max(rounds)), 0, -1):
             self.edges["rounds"] = np.where(fixed, fixed, np.minimum(rounds, most))
-            fits = (
-                switching.floors_mhz(self.terms, self.edges, self.devices, self.efficiency) < self.terms[0]["total_mhz"]
-            )
+            needed_mhz = switching.floors_mhz(self.terms, self.edges, self.devices, self.efficiency)
+            fits = needed_mhz < self.terms[0]["total_mhz"]
             if fits and not math.isnan(switching.allocate(self.terms, self.edges, self.menus)):
                 return True
         return False
@@ -84,19 +94,18 @@ class Board:
         while not self.allocate(rounds):
             served = np.flatnonzero(edge_of != UNSERVED)
             slot_s = self.cells.interval_s / np.maximum(self.edges["fixed_rounds"], 1)[edge_of[served]]
-            ease = self.efficiency[served, edge_of[served]] * (slot_s - self.cells.overhead_s[served])
-            worst = served[np.argsort(ease, kind="stable")[: 1 + attempt // 16]]
+            bits_per_hz = self.efficiency[served, edge_of[served]] * (slot_s - self.cells.overhead_s[served])
+            worst = served[np.argsort(bits_per_hz, kind="stable")[: 1 + attempt // 16]]  # more at once, if many must go
             best_edge = np.argmax(self.efficiency[worst], axis=1)
             edge_of[worst] = np.where(edge_of[worst] == best_edge, UNSERVED, best_edge)
             attempt += 1
 
-    def accounts(self) -> tuple[Floats, Floats, Floats, float]:
-        """Return each device's data and utility, each edge's utility, and the cloud's."""
+    def accounts(self) -> Accounts:
         count, edge_count = self.efficiency.shape
         results = np.zeros((3, max(count, edge_count)))
         cloud_utility = switching.account(self.terms, self.edges, self.devices, self.efficiency, results)
         data_units = np.maximum(results[0, :count], 0)  # a device on its edge's floor has none, give or take rounding
-        return data_units, results[1, :count], results[2, :edge_count], cloud_utility
+        return Accounts(data_units, results[1, :count], results[2, :edge_count], cloud_utility)
 
     def total_utility(self) -> float:
-        return float(self.accounts()[1].sum())
+        return float(self.accounts().device_utility.sum())

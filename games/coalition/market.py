@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _MOST_SWEEPS, _MOST_REDRAWS, _PROPOSALS_PER_CALL = 200, 100, 50_000
 # A search stops after this many candidates times edges, which takes a few seconds.
-_SEARCH_EFFORT = 20_000_000
+_SEARCH_EFFORT, _CANDIDATES_PER_CALL = 20_000_000, 20_000
 
 
 class Market:
@@ -69,7 +69,10 @@ class Market:
         return self.plan
 
     def _all_proposals(self) -> Ints:
-        count = len(self.board.edges) * (self._game.rule != "bandwidth-only")
+        """Return `device * edges + edge` for every device that may switch, and every edge."""
+        if self._game.rule == "bandwidth-only":
+            return np.empty(0, np.int64)
+        count = len(self.board.edges)
         return (self.board.able[:, None] * count + np.arange(count)).ravel()
 
     def _settle(self) -> bool:
@@ -90,6 +93,7 @@ class Market:
         return len(self._switches) == before
 
     def _propose(self, proposals: Ints) -> None:
+        """Make the proposals and note those accepted. A total stays NaN where a device was at that edge already."""
         totals = np.full(len(proposals), np.nan)
         made = switching.propose(*self.board.arrays, proposals, totals)
         numbers = self._proposals + np.cumsum(~np.isnan(totals))
@@ -122,8 +126,7 @@ class Market:
         served = np.flatnonzero(board.edge_of != UNSERVED)
         best, most, unpaid = board.saved(), board.total_utility(), search.unpaid(board.edges)
         for restart in range(self._game.restarts + 1):
-            starts = (self._scatter(served) and search.unpaid(board.edges) <= unpaid for _ in range(_MOST_REDRAWS))
-            if restart and not any(starts):
+            if restart and not self._scatter(served, unpaid):
                 break
             self._climb()
             if board.total_utility() > most + switching.LEAST_GAIN:
@@ -134,16 +137,23 @@ class Market:
         board.restore(best)
         return self._sweep_until_stable() if self._game.form == "repaired" else self._stable()
 
-    def _scatter(self, devices: Ints) -> bool:
-        self.board.edge_of[:] = UNSERVED
-        self.board.edge_of[devices] = self._rng.integers(len(self.board.edges), size=len(devices))
-        return self.board.allocate()
+    def _scatter(self, devices: Ints, most_unpaid: int) -> bool:
+        """Draw partitions of these devices until one fits. Return whether one did."""
+        board = self.board
+        for _ in range(_MOST_REDRAWS):
+            board.edge_of[:] = UNSERVED
+            board.edge_of[devices] = self._rng.integers(len(board.edges), size=len(devices))
+            if board.allocate() and search.unpaid(board.edges) <= most_unpaid:
+                return True
+        return False
 
     def _climb(self) -> None:
+        """Try moves and swaps in a random order, until a whole sample of them gains nothing."""
         able, (count, edge_count), improved = self.board.able, self.board.efficiency.shape, True
         pairs = len(able) * (edge_count + count)
         while improved and pairs and self._effort < _SEARCH_EFFORT:
-            rows, columns = np.divmod(self._rng.choice(pairs, min(pairs, 20_000), replace=False), edge_count + count)
+            drawn = self._rng.choice(pairs, min(pairs, _CANDIDATES_PER_CALL), replace=False)
+            rows, columns = np.divmod(drawn, edge_count + count)
             improved = search.explore(*self.board.arrays, np.column_stack([able[rows], columns]))
             self._effort += len(rows) * edge_count
 
@@ -169,7 +179,7 @@ class Market:
 
 def _returns(start: Ints, switches: list[Switch]) -> bool:
     """Return whether the switches, after the first entry, ever come back to a partition with the same total."""
-    edge_of, key = start.tolist(), 0
+    edge_of, key = start.tolist(), 0  # the key hashes the partition, and a switch updates it in constant time
     seen = {(key, f"{switches[0].total_utility:.9g}")}
     for _, device, edge, total in switches[1:]:
         assert device is not None

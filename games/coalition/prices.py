@@ -80,6 +80,7 @@ def _take(edge: Record, offer: Record) -> None:
 
 @inline
 def _best_offer(terms: Record, edge: Record, menu: Records, other_quality: float) -> int:
+    """Return the place of the offer that gains the cloud most. Algorithm 3 sees only the present one's neighbours."""
     best, most, first, last = 0, -inf, 0, edge.menu_size
     if terms.printed_prices:
         first, last = max(edge.choice - 1, first), min(edge.choice + 2, last)
@@ -113,6 +114,7 @@ def _ascend(terms: Record, edges: Records, menus: Records, among: Ints, total_qu
 
 @inline
 def _enumerate(terms: Record, edges: Records, menus: Records, among: Ints, other_quality: float) -> None:
+    """Try every combination of the edges' offers, and take the cloud's best."""
     most, more = -inf, True
     while more:
         total_quality, paid = other_quality, 0.0
@@ -147,11 +149,9 @@ def set_prices(terms: Record, edges: Records, menus: Records, among: Ints, most_
         edge = edges[at]
         edge.price, edge.quality, edge.choice, edge.menu_size = 0.0, 0.0, 0, 0  # an empty edge keeps its rounds
         if edge.members:
-            if not (
-                list_printed_offers(terms, edge, menus[at])
-                if terms.printed_prices
-                else list_offers(terms, edge, menus[at])
-            ):
+            menu = menus[at]
+            fits = list_printed_offers(terms, edge, menu) if terms.printed_prices else list_offers(terms, edge, menu)
+            if not fits:
                 return False
             combinations *= edge.menu_size
     other_quality = 0.0

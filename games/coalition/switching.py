@@ -33,7 +33,7 @@ def move(terms: Record, edges: Records, devices: Records, efficiency: Floats, n:
     device, source = devices[n], devices[n].edge
     device.edge = target
     count_in(edges[target], device, efficiency[n, target], 1)
-    if source != UNSERVED:
+    if source != UNSERVED:  # a worst member cannot be taken out of a minimum or a maximum, so then count afresh
         slowest = terms.least_overhead_s < edges[source].worst_overhead_s <= device.overhead_s
         if slowest or efficiency[n, source] <= edges[source].worst_efficiency:
             recount(edges, source, devices, efficiency)
@@ -142,11 +142,9 @@ def floors_mhz(all_terms: Records, edges: Records, devices: Records, efficiency:
 def allocate(all_terms: Records, edges: Records, menus: Records) -> float:
     """Divide the whole band and price every edge. Return the total utility, or NaN if that is not feasible."""
     terms, everyone = all_terms[0], np.arange(len(edges))
-    if divide(terms, edges, everyone, terms.total_mhz) and set_prices(
-        terms, edges, menus, everyone, _COMBINATIONS_AT_START
-    ):
-        return total_value(terms, edges)
-    return np.nan
+    if not divide(terms, edges, everyone, terms.total_mhz):
+        return np.nan
+    return total_value(terms, edges) if set_prices(terms, edges, menus, everyone, _COMBINATIONS_AT_START) else np.nan
 
 
 @entry
