@@ -31,5 +31,5 @@ def levelled(values: Floats) -> Floats:
     [0.3, 5.0, 0.3]
     """
     ordered = np.sort(values)
-    levels = ordered[~negligible(np.diff(ordered, prepend=-np.inf), ordered)]
+    levels: Floats = ordered[~negligible(np.diff(ordered, prepend=-np.inf), ordered)]
     return levels[np.searchsorted(levels, values, side="right") - 1]
