@@ -37,7 +37,7 @@ def reproduce(
     output.check_formats(formats)
     if out:
         folder.check_free(out, overwrite)
-    with progress_bar(paper) as progress:
+    with folder.destination(out, f"{paper}-paper") as out, progress_bar(paper) as progress:
         found = experiment(
             paper,
             repeats=repeats,
@@ -49,7 +49,6 @@ def reproduce(
             jobs=jobs,
             progress=progress,
         )
-        out = out or folder.fresh_folder(f"{paper}-paper")
         output.save_reproduction(found, out, formats=formats, overwrite=overwrite)
     show(verdicts.summary(found), "")
     print(f"Figures, data and claims are in {out}")
