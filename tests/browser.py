@@ -40,8 +40,3 @@ def visit(driver, path):
     events = (json.loads(entry["message"])["message"] for entry in driver.get_log("performance"))
     urls = [event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"]
     return complaints, [url for url in urls if url != path.absolute().as_uri() and not url.startswith("data:")]
-
-
-def screenshot(driver, path, height=None):
-    driver.set_window_size(1200, 150 + (height or driver.execute_script("return document.body.scrollHeight")))
-    driver.save_screenshot(str(path))

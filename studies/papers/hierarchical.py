@@ -26,30 +26,23 @@ _INTERVALS_S, _COUNTS = (15, 17.5, 20, 22.5, 25), (6, 9, 12, 15, 18)
 _UTILITIES = ("total_utility", "total_edge_utility", "cloud_utility")
 
 
-def scheme(rule: str, form: str, start: str) -> dict[str, Any]:
-    """The bandwidth-only baseline is defined by its partition, so it always starts at the best offers."""
-    return {"game.rule": rule, "game.form": form, "game.start": start}
-
-
 def _measured(
     bench: Bench, about: str, measure: Measure, points: Sequence[Mapping[str, Any]], rules: Sequence[str] = RULES
 ) -> Floats:
     """Return an array of (number, setting, rule, point, seed)."""
-    wanted = [
-        tuple((scheme(rule, *setting) | dict(point)).items())
-        for setting, rule, point in product(SETTINGS.values(), rules, points)
+    scenarios = [
+        load(SCENARIO, {"game.rule": rule, "game.form": form, "game.start": start, **point})
+        for (form, start), rule, point in product(SETTINGS.values(), rules, points)
     ]
-    distinct = list(dict.fromkeys(wanted))
-    found = bench.repeat(about, measure, [load(SCENARIO, overrides) for overrides in distinct])
-    shape = len(found), len(SETTINGS), len(rules), len(points), -1
-    return found[:, [distinct.index(overrides) for overrides in wanted]].reshape(shape)
+    found = bench.repeat(about, measure, scenarios)
+    return found.reshape(len(found), len(SETTINGS), len(rules), len(points), -1)
 
 
 def _axes(rules: Sequence[str] = RULES, **others: Sequence[Any]) -> dict[str, Sequence[Any]]:
     return {"setting": list(SETTINGS), "rule": rules, **others}
 
 
-def opened(scenario: Scenario) -> Market:
+def _market(scenario: Scenario) -> Market:
     assert scenario.protocol
     market = scenario.protocol.decide(System(scenario))
     assert isinstance(market, Market)
@@ -71,14 +64,15 @@ def _coalitions(market: Market) -> Floats:
 
 def _lead_of_best_payer(scenario: Scenario) -> Floats:
     """Return by how much the best-paying coalition passes the mean one in members, band and utility."""
-    coalitions = _coalitions(opened(scenario))
+    coalitions = _coalitions(_market(scenario))
     lead: Floats = coalitions[1:, coalitions[0].argmax()] - coalitions[1:].mean(axis=1)
     return lead
 
 
 def example(bench: Bench) -> Findings:
+    """Fig. 2: the first seed's partition."""
     scenario = load(SCENARIO, {"seed": bench.seeds[0], "protocol.rounds": 1})
-    played, market = run(scenario), opened(scenario)
+    played, market = run(scenario), _market(scenario)
     nodes = pd.DataFrame(played.columns("nodes"))
     edges = nodes.set_index("node").loc[scenario.plain()["protocol"]["edges"], ["x_m", "y_m"]]
     edges[["unit_price", "members", "bandwidth_hz", "utility"]] = _coalitions(market).T
@@ -96,19 +90,20 @@ def wander(scenario: Scenario, rng: np.random.Generator | None = None) -> Floats
     The gains hold for the run, so the timeline would tell the game nothing new, and all proposals can go in one call.
     A draw of a device's own edge is no proposal, so those that count are uniform over the others, as on the timeline.
     """
-    board, rng = opened(scenario).board, rng or Streams.seeded(scenario.seed).named("wander").generator()
+    board, rng = _market(scenario).board, rng or Streams.seeded(scenario.seed).named("wander").generator()
     totals, made = [np.array([board.total_utility()])], 0
     while made < INTERVALS[-1]:
         proposals = rng.integers(board.efficiency.size, size=INTERVALS[-1] - made)
         found = np.full(len(proposals), np.nan)
         made += switching.propose(*board.arrays, proposals, found)
         totals.append(found[~np.isnan(found)])
-    series = np.concatenate(totals)
-    latest = np.maximum.accumulate(np.isfinite(series) * np.arange(len(series)))
+    series = np.concatenate(totals)  # not finite where a proposal was refused
+    latest = np.maximum.accumulate(np.where(np.isfinite(series), np.arange(len(series)), 0))
     return np.append(series[latest[INTERVALS]], latest[-1])
 
 
 def convergence(bench: Bench) -> Findings:
+    """Fig. 3: total utility as the proposals are made."""
     found = _measured(bench, "Fig. 3: convergence", wander, [{"game.replan": "one-proposal"}], RULES[:3])[:, :, :, 0]
     totals = np.moveaxis(found[:-1], 0, 2)
     table = means(_axes(RULES[:3], interval=INTERVALS.tolist()), total_utility=totals)
@@ -116,6 +111,7 @@ def convergence(bench: Bench) -> Findings:
 
 
 def intervals(bench: Bench) -> Findings:
+    """Fig. 4: total utility against the cloud interval. Fig. 7: all three parties' utility at 20 s."""
     points = [{"protocol.cloud_interval": f"{length_s} s"} for length_s in _INTERVALS_S]
     totals, edges, cloud, converged = _measured(bench, "Figs. 4 and 7: cloud intervals", _outcome, points)
     at = _INTERVALS_S.index(20)
@@ -129,6 +125,7 @@ def intervals(bench: Bench) -> Findings:
 
 
 def devices(bench: Bench) -> Findings:
+    """Figs. 5 and 6: total utility against the number of devices, at either end of the range of congestion."""
     findings = Findings()
     for number, congestion, claims in ((5, 0.05, judge.low_congestion), (6, 0.15, judge.high_congestion)):
         points = [{"devices.devices.count": count, "game.congestion": congestion} for count in _COUNTS]

@@ -19,17 +19,19 @@ def _in_each(item: str, claim: str, samples: Floats, judge: Callable[[Floats], t
     return [Claim(item, claim, *judge(sample), setting) for setting, sample in zip(SETTINGS, samples, strict=True)]
 
 
-def leads(sample: Floats, at: int = 0, digits: int = 1, unit: str = "", sign: int = 1) -> tuple[Verdict, str]:
-    """Judge whether one rule is above all others at every point, or with a `sign` of -1 below them.
+def leads(
+    sample: Floats, rule: str = "altruistic", *, lowest: bool = False, digits: int = 1, unit: str = ""
+) -> tuple[Verdict, str]:
+    """Judge whether one rule is above all others at every point, or with `lowest` below them.
 
     The text is the difference that speaks least for that.
     """
-    rivals = [rule for rule in range(len(sample)) if rule != at]
+    at, sign = RULES.index(rule), -1 if lowest else 1
+    rivals = [other for other in range(len(sample)) if other != at]
     gaps = (sample[at] - sample[rivals]).reshape(len(rivals), -1, sample.shape[-1])
     rival, point = np.unravel_index((sign * gaps).mean(axis=-1).argmin(), gaps.shape[:2])
-    return exceeds(
-        sign * gaps, 0.0
-    ), f"{interval(gaps[rival, point], digits, '+')}{unit} against {RULES[rivals[rival]]}"
+    text = f"{interval(gaps[rival, point], digits, '+')}{unit} against {RULES[rivals[rival]]}"
+    return exceeds(sign * gaps, 0.0), text
 
 
 def _highest(item: str, totals: Floats, where: str) -> list[Claim]:
@@ -65,24 +67,24 @@ def convergence(totals: Floats, last_switches: Floats, horizon: int) -> list[Cla
 def intervals(totals: Floats, lengths_s: Sequence[float], usual: int) -> list[Claim]:
     def growing(sample: Floats) -> tuple[Verdict, str]:
         means = sample.mean(axis=-1)
-        return rises(
-            sample
-        ), f"{figures(means[:, 0])} at {lengths_s[0]} s, {figures(means[:, -1])} at {lengths_s[-1]} s"
+        return rises(sample), ", ".join(f"{figures(means[:, end])} at {lengths_s[end]} s" for end in (0, -1))
 
     def ordered(sample: Floats) -> tuple[Verdict, str]:
         return exceeds(sample[:-1], sample[1:]), " / ".join(map(interval, sample))
 
     def close(sample: Floats) -> tuple[Verdict, str]:
-        gap, level = sample[2] - sample[3], float(sample[3].mean())
-        return within(
-            sample[2], sample[3], _CLOSE * abs(level)
-        ), f"{interval(gap, 1, '+')}, or {gap.mean() / level:+.0%}"
+        _, _, pareto, baseline = sample
+        gap, level = pareto - baseline, float(baseline.mean())
+        return within(pareto, baseline, _CLOSE * abs(level)), f"{interval(gap, 1, '+')}, or {gap.mean() / level:+.0%}"
+
+    def worst(sample: Floats) -> tuple[Verdict, str]:
+        return leads(sample, "bandwidth-only", lowest=True)
 
     at, middle = f"At {lengths_s[usual]} s,", totals[:, :, usual]
     return [
         *_in_each("Fig. 4", "Every scheme gains from a longer cloud interval", totals, growing),
         *_highest("Fig. 4", totals, "interval"),
-        *_in_each("Fig. 4", "Bandwidth-only is worst at every interval", totals, lambda s: leads(s, at=3, sign=-1)),
+        *_in_each("Fig. 4", "Bandwidth-only is worst at every interval", totals, worst),
         *_in_each("Fig. 4", f"{at} the order is altruistic, selfish, Pareto, bandwidth-only", middle, ordered),
         *_in_each("Fig. 4", f"{at} Pareto is close to bandwidth-only (within {_CLOSE:.0%})", middle, close),
     ]

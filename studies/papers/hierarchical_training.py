@@ -3,8 +3,11 @@
 The paper names no model, optimiser or partition. The data is dealt evenly here, and trained on by plain SGD.
 """
 
+from functools import partial
+
 import numpy as np
 
+from ...core.arrays import Floats
 from ...scenarios.loader import load
 from .bench import Bench, curves, means
 from .claims import Claim, interval, within
@@ -12,6 +15,7 @@ from .hierarchical import SCENARIO
 from .hierarchical_claims import RULES, leads
 from .result import Findings
 
+_BASELINE = "bandwidth-only"
 _MODELS = {"mlp": {"name": "mlp", "hidden": [100]}, "lenet": {"name": "lenet"}}
 
 
@@ -35,24 +39,28 @@ def learning(bench: Bench) -> Findings:
         f"figure-{first}": means(axes, accuracy=accuracy, samples=curves(trained, "samples")),
         f"figure-{first + 1}": means(axes, test_loss=loss),
     }
+    return Findings(tables, _claims(100 * accuracy, loss, first, colour))
 
-    points, item, loss_item = 100 * accuracy, f"Fig. {first}", f"Fig. {first + 1}"
-    final, setbacks = points[:, -1], np.maximum(-np.diff(points, axis=1), 0).mean(axis=1)
-    verdict, lead = leads(final, 0, 2, " points")
+
+def _claims(points: Floats, loss: Floats, first: int, colour: bool) -> list[Claim]:
+    """Arrays are of (rule, round, seed), with accuracy in percentage points. `first` is the first figure's number."""
+    item, final = f"Fig. {first}", points[:, -1]
+    altruistic, selfish, pareto, _ = final
+    overall, setbacks = points.mean(axis=1), np.maximum(-np.diff(points, axis=1), 0).mean(axis=1)
+    in_points = partial(leads, digits=2, unit=" points")
+    verdict, lead = in_points(final)
     claims = [
         Claim(item, "The altruistic rule ends most accurate", verdict, f"{' / '.join(map(interval, final))}%; {lead}"),
-        Claim(
-            item, "It learns fastest (by mean accuracy over the rounds)", *leads(points.mean(axis=1), 0, 2, " points")
-        ),
-        Claim(item, "Bandwidth-only ends least accurate", *leads(final, 3, 2, " points", -1)),
-        Claim(item, "Bandwidth-only fluctuates most (by accuracy lost a round)", *leads(setbacks, 3, 2, " points")),
+        Claim(item, "It learns fastest (by mean accuracy over the rounds)", *in_points(overall)),
+        Claim(item, "Bandwidth-only ends least accurate", *in_points(final, _BASELINE, lowest=True)),
+        Claim(item, "Bandwidth-only fluctuates most (by accuracy lost a round)", *in_points(setbacks, _BASELINE)),
     ]
     if colour:
-        gain = final[0] - final[1 + final[1:].mean(axis=1).argmin()]
+        gain = altruistic - min(final[1:], key=lambda rival: rival.mean())
         claim = "The altruistic rule's greatest gain is about 3 points (2 to 4)"
         claims.append(Claim(item, claim, within(gain, np.full_like(gain, 3), 1), f"{interval(gain, 2, '+')} points"))
     else:
-        claim, gap = "Selfish and Pareto end close (within 1 point)", interval(final[1] - final[2], 2, "+")
-        claims.append(Claim(item, claim, within(final[1], final[2], 1), f"{gap} points"))
-    claims.append(Claim(loss_item, "The altruistic rule ends with the least loss", *leads(loss[:, -1], 0, 3, sign=-1)))
-    return Findings(tables, claims)
+        claim = "Selfish and Pareto end close (within 1 point)"
+        claims.append(Claim(item, claim, within(selfish, pareto, 1), f"{interval(selfish - pareto, 2, '+')} points"))
+    least_loss = leads(loss[:, -1], lowest=True, digits=3)
+    return [*claims, Claim(f"Fig. {first + 1}", "The altruistic rule ends with the least loss", *least_loss)]

@@ -80,7 +80,7 @@ def reproduce(
 
 
 def _place(name: str) -> tuple[str, int]:
-    """Figures come before tables, each by its number."""
+    """Figures come before tables, each by its number. The tables' Roman numerals go no further than III."""
     number = re.search(r"\d+", name)
     return name[0].lower(), int(number[0]) if number else name.count("I")
 

@@ -1,6 +1,6 @@
 """Figs. 5 to 10 of the split paper, as far as they need no training. Its game has no chance in it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,7 @@ def _grid(table: pd.DataFrame, rows: str, columns: str, values: str) -> Any:
 
 
 def contributions(_: Bench) -> Findings:
+    """Fig. 5: what five unlike clients give as the reward rises."""
     clients = {
         "devices.clients.speed": [f"{speed} GHz" for speed, _ in _CLIENTS],
         "devices.clients.reward_value": [f"{value} J" for _, value in _CLIENTS],
@@ -69,6 +70,7 @@ def contributions(_: Bench) -> Findings:
 
 
 def satisfaction(_: Bench) -> Findings:
+    """Fig. 6, without its accuracies: the data that each reward brings, and what that is worth to the owner."""
     required, rows = load(SCENARIO).plain()["game"]["required_samples"], []
     for reward in range(40, 401, 20):
         offer = _solved({"game.reward": reward, "game.cut": 3})
@@ -94,6 +96,7 @@ def satisfaction(_: Bench) -> Findings:
 
 
 def equilibria(_: Bench) -> Findings:
+    """Fig. 7: the equilibrium against the number of clients, for three ratios of the owner's weights."""
     rows = []
     for ratio, (data, offload) in _WEIGHTS.items():
         for count in _COUNTS:
@@ -145,24 +148,25 @@ def _falls(item: str, claim: str, table: pd.DataFrame, along: str, symbol: str, 
     return Claim(item, claim, fact(np.diff(table["price_of_anarchy"].to_numpy(float)) < 0), result, setting)
 
 
+def _anarchies(fixed: Mapping[str, Any], key: str, values: Iterable[int], **labels: str) -> pd.DataFrame:
+    """Return the labels, then the offer and its price of anarchy at each value of a key."""
+    offers = pd.DataFrame([labels | _solved({**_NO_CAP, **fixed, key: value}) for value in values])
+    return offers[[*labels, "cut", "reward", "price_of_anarchy"]].astype({"price_of_anarchy": float})
+
+
 def anarchy(_: Bench) -> Findings:
+    """Figs. 8 and 9: the price of anarchy against the number of clients, and against the cut with six of them."""
     best = _solved({})
     by_count, by_cut, claims = [], [], []
-
-    def series(fixed: dict[str, Any], key: str, values: Any, **labels: Any) -> pd.DataFrame:
-        offers = [_solved(_NO_CAP | fixed | {"game.baseline_utility": labels["baseline"], key: v}) for v in values]
-        found = pd.DataFrame(offers)[["cut", "reward", "price_of_anarchy"]].astype({"price_of_anarchy": float})
-        return pd.concat([pd.DataFrame([labels] * len(offers)), found], axis=1)
-
     for baseline in _BASELINES:
-        offer = {"game.reward": best["reward"], "game.cut": best["cut"]}
-        by_count.append(series(offer, "devices.clients.count", _COUNTS, baseline=baseline).assign(clients=_COUNTS))
+        fixed = {"game.baseline_utility": baseline, "game.reward": best["reward"], "game.cut": best["cut"]}
+        by_count.append(_anarchies(fixed, "devices.clients.count", _COUNTS, baseline=baseline).assign(clients=_COUNTS))
         claim = "The price of anarchy falls as clients are added"
         claims.append(_falls("Fig. 8", claim, by_count[-1], "clients", "N", f"S = {baseline}"))
     for baseline in _BASELINES:
         for choice, reward in (("fixed", {"game.reward": best["reward"]}), ("chosen for each cut", {})):
-            six = reward | {"devices.clients.count": 6}
-            by_cut.append(series(six, "game.cut", range(3, 13), baseline=baseline, choice=choice))
+            fixed = {"game.baseline_utility": baseline, "devices.clients.count": 6, **reward}
+            by_cut.append(_anarchies(fixed, "game.cut", range(3, 13), baseline=baseline, choice=choice))
             claim = "The price of anarchy falls as the cut deepens"
             claims.append(_falls("Fig. 9", claim, by_cut[-1], "cut", "cut", f"S = {baseline}, R {choice}"))
     tables = {"figure-8": pd.concat(by_count, ignore_index=True), "figure-9": pd.concat(by_cut, ignore_index=True)}
@@ -170,7 +174,7 @@ def anarchy(_: Bench) -> Findings:
 
 
 def policies(_: Bench) -> Findings:
-    """Each policy is also played on the timeline, which gives its time and energy."""
+    """Fig. 10: the owner's choice and four benchmarks. Each is also played, which gives its time and energy."""
     kept = ["reward", "cut", "total_samples", "owner_utility", "price_of_anarchy", "duration_s", "energy_j"]
     rows = [
         {"baseline": baseline, "policy": policy}
