@@ -164,6 +164,11 @@ class Params(BaseModel):
         return [Mistake(key, message)]
 
 
+def every_key(section: type[Params] = Params) -> set[str]:
+    """Return the keys of all sections."""
+    return set(section._keys()).union(*map(every_key, section.__subclasses__()))
+
+
 class Section(Reader):
     """Reads a parameter set where a `Reader` is needed."""
 

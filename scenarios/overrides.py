@@ -3,9 +3,19 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..core.errors import Key, Mistake, ScenarioError, quoted, refusal, suggest
+from ..core.errors import Key, Mistake, ScenarioError, closest, quoted, refusal, suggest
+from ..core.params import every_key
 from . import document
 from .expansion import wildcard
+
+# Keys at which one word stands for a section, as `model: lenet` does, and the key inside it that takes the word.
+SHORT_FORMS = {
+    "graph": "file",
+    **dict.fromkeys(("data", "model", "optimizer", "server_optimizer"), "name"),
+    **dict.fromkeys(("protocol", "game", "select", "allocate", "staleness"), "kind"),
+    **dict.fromkeys(("path_loss", "fading", "availability", "mobility"), "kind"),
+    **dict.fromkeys(("partition", "schedule", "aggregator", "updates", "activations", "gradients"), "kind"),
+}
 
 
 def parse_settings(settings: Iterable[str]) -> list[tuple[str, Any]]:
@@ -34,8 +44,11 @@ def apply(data: dict[str, Any], key: str, value: Any) -> list[Key]:
 
 
 def _set(section: Any, parts: list[str], value: Any, path: Key, made: Key | None) -> Iterator[Key]:
+    """`made` is the outermost section on the path that this override had to make."""
     for name, rest in _matches(section, parts, path):
         here = (*path, name)
+        if value is None and isinstance(section, dict) and name not in section:
+            _check_spelling(name, section, path, is_section=bool(rest))
         if not rest:
             if value is None and isinstance(section, dict):
                 section.pop(name, None)  # back to the default
@@ -44,14 +57,21 @@ def _set(section: Any, parts: list[str], value: Any, path: Key, made: Key | None
             yield made or here
             continue
         child = section.get(name) if isinstance(section, dict) else section[name]
-        if isinstance(child, str) and name in ("data", "model", "optimizer"):
-            child = {"name": child}
-        elif isinstance(child, str) and name in ("partition", "fading", "path_loss", "select", "allocate", "staleness"):
-            child = {"kind": child}
-        elif name == "graph" and child is not None and not isinstance(child, dict):
-            child = {"file": child}
-        section[name] = child if isinstance(child, dict | list) else {}
-        yield from _set(section[name], rest, value, here, made or (None if section[name] is child else here))
+        if isinstance(child, dict | list):
+            yield from _set(child, rest, value, here, made)
+        elif child is not None and name in SHORT_FORMS:
+            section[name] = {SHORT_FORMS[name]: child}
+            yield from _set(section[name], rest, value, here, made)
+        elif value is not None:  # removing a key makes no section, as even an empty one can switch a model on
+            section[name] = {}
+            yield from _set(section[name], rest, value, here, made or here)
+
+
+def _check_spelling(name: str, section: dict[Any, Any], path: Key, is_section: bool) -> None:
+    """Removing a key that is not there changes nothing, so no later check would notice a misspelled one."""
+    present = [str(key) for key in section]
+    if (is_section or closest(name, present)) and name not in every_key():
+        raise refusal((*path, name), f"there is no such key to remove; {suggest(name, present)}")
 
 
 def _matches(section: Any, parts: list[str], path: Key) -> list[tuple[Any, list[str]]]:

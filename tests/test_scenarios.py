@@ -5,6 +5,7 @@ import json
 import math
 import pickle
 import random
+import re
 
 import jsonschema
 import numpy as np
@@ -14,6 +15,7 @@ from support import EDGES, PLAIN, RADIO, SPLIT, mistakes, scenario
 
 import fedtempo
 from fedtempo.scenarios import document, library
+from fedtempo.scenarios.overrides import SHORT_FORMS
 from fedtempo.scenarios.schema import json_schema
 
 BUNDLED = list(library.bundled())
@@ -151,6 +153,33 @@ def test_override_keys_take_wildcards_positions_and_dotted_names():
     assert [node.cores for node in nodes.values()] == [1, 3, 4]
     assert "matches nothing" in mistakes({"network.nodes.cell-*.cores": 3})["network.nodes.cell-*"]
     assert "did you mean `phones`" in mistakes({"devices.phone.count": 3})["devices.phone"]
+
+
+def test_an_override_inside_a_section_written_as_one_word_keeps_that_word():
+    changes = [("learning.optimizer.schedule", "cosine"), ("learning.optimizer.schedule.warmup", 3)]
+    schedule = fedtempo.load("hfl-digits", changes).learning.optimizer.schedule
+    assert (schedule.kind, schedule.warmup) == ("cosine", 3)
+
+
+def test_overrides_know_every_section_that_may_be_one_word():
+    schema, tags = json_schema(), {}
+    for section in (schema, *schema["$defs"].values()):
+        for key, about in section.get("properties", {}).items():
+            if tag := re.search(r'"required": \["(kind|name)"\]', json.dumps(about)):
+                tags[key] = tag[1]
+    assert tags | {"graph": "file"} == SHORT_FORMS
+
+
+def test_removing_what_is_not_there_changes_nothing_unless_it_is_misspelled():
+    absent = (
+        "network.tcp.initial_window",
+        "learning.target_accuracy",
+        "workload.batches",
+        "devices.phones.uplink.offset",
+    )
+    assert scenario(dict.fromkeys(absent)) == scenario()
+    assert "did you mean `batch`" in mistakes({"workload.bacth": None})["workload.bacth"]
+    assert "did you mean `workload`" in mistakes({"worklod.batch": None})["worklod"]
 
 
 @pytest.mark.parametrize("name", BUNDLED)
