@@ -14,6 +14,7 @@ from .errors import Mistake, ScenarioError, listing, quoted, suggest
 from .inputs import Input, InputFile
 from .params import Params, setting
 from .readers import Context, Name, Number, Reader, Text, Whole
+from .units import is_unit
 
 _HEADER_WITHIN_ROWS = 50
 _MARKED = re.compile(r"[+-]?\d*[.,]\d+(?:[eE][+-]?\d+)?(?= |$)")
@@ -43,8 +44,9 @@ def name_and_unit(header: str) -> tuple[str, str]:
     name, unit = bracketed.groups() if bracketed else re.sub(r"[\s-]+", "_", header.strip()).rpartition("_")[::2]
     if not (bracketed or (name and unit.lower() in _SUFFIXES)):
         return fold(header), ""
-    # Mixed case is meant as it stands: `MBps` is not `Mbps`.
-    return fold(name), _SUFFIXES.get(unit.lower(), unit) if unit.islower() or unit.isupper() else unit
+    # Where case seems to be meant, it stands: `MBps` is not `Mbps`, and `Battery (MJ)` is not in mJ.
+    case_is_meant = not (unit.islower() or unit.isupper()) or (is_unit(unit) and not header.isupper())
+    return fold(name), unit if case_is_meant else _SUFFIXES.get(unit.lower(), unit)
 
 
 def _is_called(header: str, names: Sequence[str]) -> bool:

@@ -117,6 +117,10 @@ def parse(written: object, *kinds: Kind) -> Measure:
     return Measure(value + 0.0, unit.kind)  # adding zero turns -0.0 into 0.0
 
 
+def is_unit(text: str) -> bool:
+    return text in _UNITS
+
+
 def _complaint(written: object, unit: str | None, kinds: tuple[Kind, ...]) -> str:
     needs = "this needs " + ", or ".join(f"{kind.noun}, such as `{kind.example}`" for kind in kinds)
     if unit is None:

@@ -95,6 +95,13 @@ def test_a_column_of_a_table_as_people_save_it(tmp_path, text):
     assert run(from_table(tmp_path, text)).devices["transmit_s"].tolist() == [16, 2]
 
 
+@pytest.mark.parametrize(("header", "joules"), [("Battery (MJ)", 2e6), ("battery_mj", 2e-3), ("BATTERY (KJ)", 2e3)])
+def test_a_header_tells_mega_from_milli(tmp_path, header, joules):
+    (tmp_path / "phones.csv").write_text(f"{header}\n2\n2\n")
+    fleet = System(scenario({"devices.phones.table": str(tmp_path / "phones.csv")})).fleet
+    assert fleet.battery_j.tolist() == [joules, joules]
+
+
 @pytest.mark.parametrize(
     ("text", "remedy"),
     [
