@@ -5,18 +5,22 @@ from typing import Any
 
 import numpy as np
 from ruamel.yaml import YAML, events
+from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from ..core.errors import Key, Mistake, ScenarioError, printable
 
 DEEPEST, MOST_VALUES = 32, 20_000_000
 _SYNTAX_REMEDY = "check the indentation (spaces, not tabs), brackets and quotes, and put a space after each colon"
+# Bytes are no scenario's value, and could not be saved with the results.
+_CONSTRUCTORS = {tag: build for tag, build in SafeConstructor.yaml_constructors.items() if "binary" not in str(tag)}
 
 
 def parse(text: str, file: str) -> tuple[Any, Any, list[Mistake]]:
     """Return the data, its node tree, and a mistake for each key that is given twice."""
     yaml = YAML(typ="safe")
     yaml.allow_duplicate_keys = True
+    yaml.constructor.yaml_constructors = _CONSTRUCTORS
     try:
         _check_size(text, file)
         root = yaml.compose(text)
@@ -29,14 +33,14 @@ def parse(text: str, file: str) -> tuple[Any, Any, list[Mistake]]:
         raise ScenarioError([Mistake((), message, f"{file}:{mark.line + 1}")]) from None
     except ScenarioError:
         raise
-    except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:  # the constructor's, for odd scalars
+    except (YAMLError, ValueError, TypeError, LookupError, OverflowError, AssertionError) as error:  # from odd scalars
         raise ScenarioError([Mistake((), printable(f"not valid YAML: {str(error)[:200]}"), file)]) from None
 
 
 def _check_size(text: str, file: str) -> None:
     """Refuse deep nesting, and aliases that multiply, before anything is built from them."""
     anchored: dict[str, tuple[int, int]] = {}  # each anchor's number of values, and its depth
-    opened: list[tuple[str, int, int]] = []
+    opened: list[tuple[str, int, int]] = []  # each open collection's anchor, with `values` and `deepest` before it
     values = deepest = 0
     for event in YAML(typ="safe").parse(text):
         if isinstance(event, events.CollectionStartEvent):

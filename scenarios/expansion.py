@@ -1,5 +1,6 @@
 """Turns a scenario's graph, table of sites and tables of devices into plain keys, before they are checked."""
 
+import fnmatch
 import re
 from contextlib import suppress
 from typing import Any
@@ -58,8 +59,8 @@ def _add_parts(network: dict[str, Any], parts: Parts) -> None:
     network["nodes"] = nodes | {name: node | nodes.get(name, {}) for name, node in parts.nodes.items()}
     own = {frozenset(map(str, link["between"])): link for link in links if _has_ends(link)}
     for link in parts.links:
-        if changed := own.get(frozenset(link["between"])):
-            changed |= link | changed
+        if own_link := own.get(frozenset(link["between"])):
+            own_link.update(link | own_link)
         else:
             links.append(link)
     network["links"] = links
@@ -79,10 +80,8 @@ def _add_columns(group: dict[str, Any], context: Context) -> list[Points]:
         if column := table.find(key):
             section = group.setdefault("power", {}) if key in _POWERS else group
             if isinstance(section, dict):
-                same = set(column.cells) == {"radio"}
-                section.setdefault(
-                    _POWERS.get(key, key), "radio" if same else {"csv": group["table"], "column": column.header}
-                )
+                value = "radio" if set(column.cells) == {"radio"} else {"csv": group["table"], "column": column.header}
+                section.setdefault(_POWERS.get(key, key), value)
     points = table_points(table)
     del group["table"]
     return [points] if points else []
@@ -96,8 +95,11 @@ def _place(network: dict[str, Any], placed: list[tuple[Any, Points]], context: C
     origin = Network.read({"origin": network.get("origin"), "nodes": {"any": {}}}, context).origin
     for owners, points in placed:
         written = [[f"{x!r} m", f"{y!r} m"] for x, y in points.metres(origin).round(6).tolist()]
-        for owner, position in zip(owners, written, strict=True) if isinstance(owners, list) else [(owners, written)]:
-            owner.setdefault("position", position)
+        if isinstance(owners, list):
+            for node, position in zip(owners, written, strict=True):
+                node.setdefault("position", position)
+        else:
+            owners.setdefault("position", written)
     if placed and network.get("area") is None:
         corner_m = np.concatenate([points.metres(origin) for _, points in placed]).max(axis=0)
         if degrees and corner_m.min() > 0:
@@ -109,10 +111,12 @@ def _expand_edges(protocol: Any, nodes: Any) -> None:
     if isinstance(protocol, dict) and isinstance(protocol.get("edges"), list) and isinstance(nodes, dict):
         edges = []
         for edge in protocol["edges"]:
-            wild = isinstance(edge, str) and "*" in edge and edge not in nodes
-            edges += (wild and [name for name in map(str, nodes) if wildcard(edge).fullmatch(name)]) or [edge]
+            is_pattern = isinstance(edge, str) and "*" in edge and edge not in nodes
+            matching = list(filter(wildcard(edge).fullmatch, map(str, nodes))) if is_pattern else []
+            edges += matching or [edge]
         protocol["edges"] = edges
 
 
 def wildcard(pattern: str) -> re.Pattern[str]:
-    return re.compile(".*".join(map(re.escape, re.split(r"\*+", pattern))))
+    """Only `*` is special. fnmatch's expressions do not backtrack, so many stars take no longer than a few."""
+    return re.compile(fnmatch.translate(re.sub(r"[?\[]", r"[\g<0>]", pattern)))

@@ -37,6 +37,8 @@ def copy(name: str, source: str | Path) -> Path:
     """Write a copy of a scenario, comments included, under a new name. Never overwrites."""
     from ..core.inputs import read_text
 
+    if not name.strip():
+        raise FedtempoError("The new scenario needs a name, as in: fedtempo new campus")
     target = Path(name if name.endswith((".yaml", ".yml")) else name + ".yaml")
     plain = re.fullmatch(r"[a-zA-Z][\w-]*", target.stem) and target.stem.lower() not in ("true", "false", "null")
     line = f"name: {target.stem if plain else json.dumps(target.stem)}"

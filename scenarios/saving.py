@@ -11,26 +11,33 @@ from ..core.values import Each
 from . import document
 from .schema import Scenario
 
-INPUT_PREFIX = "input-"
+_PREFIX = "input-"
 
 
 def save_scenario(scenario: Scenario, folder: Path) -> None:
-    names: dict[tuple[str, str], str] = {}
+    names: dict[tuple[str, str], str] = {}  # of the copies, by each file's path and checksum
     for file in _inputs(scenario):
-        stem = re.sub(r"^input-[0-9a-f]{16}-|[^\w.-]", "", file.path.name)[-80:]
-        name = f"{INPUT_PREFIX}{file.checksum}-{stem}"
-        if names.get((str(file.path), file.checksum)) != name:
+        if (str(file.path), file.checksum) not in names:
+            stem = re.sub(rf"^{_PREFIX}[0-9a-f]{{16}}-|[^\w.-]", "", file.path.name)[-80:]
+            names[str(file.path), file.checksum] = name = f"{_PREFIX}{file.checksum}-{stem}"
             (folder / name).write_text(file.text, "utf-8")
-        names[str(file.path), file.checksum] = name
 
     def renamed(data: Any) -> Any:
-        if isinstance(data, dict):
-            is_input = data.keys() == {"path", "checksum"} and all(isinstance(part, str) for part in data.values())
-            return names[data["path"], data["checksum"]] if is_input else {k: renamed(v) for k, v in data.items()}
-        return [renamed(item) for item in data] if isinstance(data, list) else data
+        if isinstance(data, list):
+            return [renamed(item) for item in data]
+        if not isinstance(data, dict):
+            return data
+        if data.keys() == {"path", "checksum"}:
+            return names.get((str(data["path"]), str(data["checksum"])), data)
+        return {key: renamed(value) for key, value in data.items()}
 
     plain = scenario.plain()
     (folder / "scenario.yaml").write_text(document.dump(renamed(plain) if names else plain), "utf-8")
+
+
+def saved_inputs(folder: Path) -> list[Path]:
+    """Return the copies that `save_scenario` made in a folder."""
+    return sorted(folder.glob(f"{_PREFIX}{'[0-9a-f]' * 16}-*"))
 
 
 def _inputs(value: Any) -> Iterator[InputFile]:

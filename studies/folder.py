@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from ..core.errors import FedtempoError, listing, printable
 from ..core.schedule import CHECKPOINT
-from ..scenarios.saving import INPUT_PREFIX
+from ..scenarios.saving import saved_inputs
 from .tables import TABLES
 
 JOURNAL, REPORT, TRACE = "journal.jsonl", "report.html", "trace.json"
@@ -106,7 +106,7 @@ def clear(folder: Path, keep: Collection[str] = ()) -> None:
     """Remove the results from a folder, beginning with the file that says they are complete."""
     for name in sorted(_OURS.difference(keep), key=lambda name: name not in _LAST):
         (folder / name).unlink(missing_ok=True)
-    for path in folder.glob(f"{INPUT_PREFIX}{'[0-9a-f]' * 16}-*"):
+    for path in saved_inputs(folder):
         path.unlink()
 
 

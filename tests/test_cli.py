@@ -51,6 +51,7 @@ def test_solve_prints_what_a_run_decides_and_writes_nothing(cli, name):
         (["validate", "."], "is a folder"),
         (["solve", "fedavg-campus"], "nothing to solve"),
         (["new", "no/such/folder"], "No such file"),
+        (["new", ""], "needs a name"),
     ],
 )
 def test_bad_input_exits_with_2_and_writes_nothing(cli, arguments, message):

@@ -109,11 +109,14 @@ def test_mistake(changes, key, remedy):
         ("a: [1, 2\nb: 3\n", ":2: not valid YAML"),
         ("a:\n\tb: 3\n", ":2: not valid YAML"),
         ("a: !!python/object/apply:os.getcwd []\n", "not valid YAML"),
+        ('a: !!int ""', "not valid YAML"),
+        ("a: 9999-12-31T23:59:59.9999999", "not valid YAML"),
+        ("a: !!binary /w==", "not valid YAML"),
         ("a: " + "[" * 100_000, "may nest"),
         ("a: &a [*a]", "may nest"),
         ("a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 10}]\n" for n in range(12)), "aliases included"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_unreadable_files_are_refused(tmp_path, text, remedy):
     with pytest.raises(fedtempo.ScenarioError, match=remedy):
@@ -153,6 +156,13 @@ def test_override_keys_take_wildcards_positions_and_dotted_names():
     assert [node.cores for node in nodes.values()] == [1, 3, 4]
     assert "matches nothing" in mistakes({"network.nodes.cell-*.cores": 3})["network.nodes.cell-*"]
     assert "did you mean `phones`" in mistakes({"devices.phone.count": 3})["devices.phone"]
+
+
+def test_only_the_star_is_wild_and_many_stars_do_not_hang():
+    names = {"network.nodes": {"cloud": {}, "a[1]?": {}, "a1x": {}, "a" * 100: {}}}
+    nodes = scenario(names, {"network.nodes.*[1]?.cores": 3}).network.nodes
+    assert [node.cores for node in nodes.values()] == [1, 3, 1, 1]
+    assert "matches nothing" in str(mistakes(names, {f"network.nodes.{'a*' * 30}b.cores": 3}))
 
 
 def test_an_override_inside_a_section_written_as_one_word_keeps_that_word():

@@ -27,7 +27,7 @@ def recall(folder: Path, wanted: Collection[Key], overwrite: bool) -> dict[Key, 
     done = {}
     with path.open("rb") as file:
         for line in file:
-            with suppress(ValueError, KeyError, TypeError, AttributeError):  # a line that a kill cut short
+            with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):  # cut short, or damaged
                 entry = json.loads(line)
                 rounds = {name: np.array(values) for name, values in entry["rounds"].items()}
                 verdicts = tuple(Verdict(**verdict) for verdict in entry["verdicts"])
