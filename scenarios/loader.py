@@ -16,6 +16,7 @@ from .source import Source
 
 ScenarioLike = Scenario | str | PathLike[str] | Mapping[str, Any]
 Overrides = Mapping[str, Any] | Iterable[tuple[str, Any]]
+Changes = list[tuple[str, Any]]
 
 
 def load(scenario: ScenarioLike, overrides: Overrides | None = None, *, allow_code: bool = False) -> Scenario:
@@ -29,27 +30,7 @@ def load(scenario: ScenarioLike, overrides: Overrides | None = None, *, allow_co
     """
     if isinstance(scenario, Scenario) and not overrides:
         return scenario
-    file, root, folder = "", None, Path()
-    mistakes: list[Mistake] = []
-    if isinstance(scenario, Scenario | Mapping):
-        allow_code |= isinstance(scenario, Scenario) and scenario.source.allow_code
-        data = document.from_python(scenario.plain() if isinstance(scenario, Scenario) else dict(scenario))
-    else:
-        path = library.find(scenario if isinstance(scenario, str) else Path(scenario))
-        file, folder = str(scenario), Path() if path in library.bundled().values() else path.parent
-        data, root, mistakes = _read(path, file)
-    context, overridden = Context(folder, allow_code), list[Key]()
-    first, last = _in_two_turns(list(overrides.items() if isinstance(overrides, Mapping) else overrides or ()), data)
-    for changes in (first, last):
-        for key, value in changes:
-            try:
-                overridden += apply(data, key, value)
-            except ScenarioError as error:
-                overridden += [mistake.key for mistake in error.mistakes]
-                mistakes += error.mistakes
-        if changes is first:
-            mistakes += expand(data, context)
-    source = Source(file, root, tuple(overridden), allow_code)
+    data, context, source, mistakes = _gathered(scenario, pairs(overrides), allow_code)
     try:
         loaded = Scenario.read(data, context)
     except ScenarioError as error:
@@ -60,23 +41,64 @@ def load(scenario: ScenarioLike, overrides: Overrides | None = None, *, allow_co
     return loaded
 
 
-def _in_two_turns(changes: list[tuple[str, Any]], data: dict[str, Any]) -> tuple[list[tuple[str, Any]], ...]:
+def unchecked(scenario: ScenarioLike, overrides: Overrides | None = None) -> dict[str, Any]:
+    """Return the scenario's data with the overrides applied, whatever its mistakes."""
+    return _gathered(scenario, pairs(overrides), allow_code=False)[0]
+
+
+def pairs(overrides: Overrides | None) -> Changes:
+    return list(overrides.items() if isinstance(overrides, Mapping) else overrides or ())
+
+
+def _gathered(
+    scenario: ScenarioLike, changes: Changes, allow_code: bool
+) -> tuple[dict[str, Any], Context, Source, list[Mistake]]:
+    """Read the data, apply the changes, and turn graphs and tables into plain keys."""
+    file, root, folder = "", None, Path()
+    mistakes: list[Mistake] = []
+    if isinstance(scenario, Scenario):
+        allow_code |= scenario.source.allow_code
+        data = document.from_python(scenario.plain())
+    elif isinstance(scenario, Mapping):
+        data = document.from_python(dict(scenario))
+    else:
+        path = library.find(scenario if isinstance(scenario, str) else Path(scenario))
+        file, folder = str(scenario), Path() if path in library.bundled().values() else path.parent
+        data, root, mistakes = _read(path, file)
+    context, overridden = Context(folder, allow_code), list[Key]()
+
+    def override(some: Changes) -> None:
+        for key, value in some:
+            try:
+                overridden.extend(apply(data, key, value))
+            except ScenarioError as error:
+                overridden.extend(mistake.key for mistake in error.mistakes)
+                mistakes.extend(error.mistakes)
+
+    before_files, after_files = _in_two_turns(changes, data)
+    override(before_files)
+    mistakes.extend(expand(data, context))
+    override(after_files)
+    return data, context, Source(file, root, tuple(overridden), allow_code), mistakes
+
+
+def _in_two_turns(changes: Changes, data: dict[str, Any]) -> tuple[Changes, Changes]:
     """Hold back the changes to single nodes and links, where files must first be read to bring those in."""
-
-    def names_a_file(key: str, value: Any) -> bool:
-        if key == "network":
-            return bool(value.keys() & {"graph", "sites"}) if isinstance(value, dict) else value is not None
-        return key.startswith(("network.graph", "network.sites"))
-
-    def waits(at: int, key: str) -> bool:
+    if not any(_names_a_file(*each) for each in [("network", data.get("network")), *changes]):
+        return changes, []
+    first: Changes = []
+    held: Changes = []
+    for at, (key, value) in enumerate(changes):
         replaced = any(key.startswith(f"{later}.") for later, _ in changes[at + 1 :])
-        return key.startswith(("network.nodes.", "network.links.")) and not replaced
+        waits = key.startswith(("network.nodes.", "network.links.")) and not replaced
+        (held if waits else first).append((key, value))
+    return first, held
 
-    from_files = any(names_a_file(*each) for each in [("network", data.get("network")), *changes])
-    held = [from_files and waits(at, key) for at, (key, _) in enumerate(changes)]
-    return tuple(
-        [change for change, is_held in zip(changes, held, strict=True) if is_held == turn] for turn in (False, True)
-    )
+
+def _names_a_file(key: str, value: Any) -> bool:
+    if key == "network":
+        return bool(value.keys() & {"graph", "sites"}) if isinstance(value, dict) else value is not None
+    return key.startswith(("network.graph", "network.sites"))
 
 
 def _read(path: Path, file: str) -> tuple[dict[str, Any], Any, list[Mistake]]:

@@ -115,6 +115,8 @@ def test_a_seed_that_deals_too_many_samples_is_caught_first():
 def test_the_varied_key_may_be_what_the_scenario_lacks():
     lacking = PLAIN | {"protocol": {"kind": "fedavg", "server": "cloud"}}
     assert fedtempo.sweep(lacking, {"protocol.rounds": range(1, 3)}).runs["duration_s"].tolist() == [3, 6]
+    lacking["sweep"] = {"repeats": 2, "cases": {"once": {}, "twice": {"workload.epochs": 2}}}
+    assert fedtempo.sweep(lacking, {"protocol.rounds": [2]}).runs["duration_s"].tolist() == [6, 6, 8, 8]
 
 
 @pytest.mark.parametrize(

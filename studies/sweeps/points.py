@@ -10,7 +10,7 @@ from ...core.errors import FedtempoError, Mistake, ScenarioError, listing, refus
 from ...scenarios import document
 from ...scenarios.expectations import expectation_conflicts
 from ...scenarios.learning_checks import learning_conflicts
-from ...scenarios.loader import Overrides, ScenarioLike, load
+from ...scenarios.loader import Changes, Overrides, ScenarioLike, load, pairs, unchecked
 from ...scenarios.schema import Scenario
 from ...scenarios.variation import MOST_POINTS, MOST_RUNS, Variation, label
 
@@ -41,10 +41,6 @@ def title(labels: Mapping[str, Any]) -> str:
     return ", ".join(str(value) if key == CASE else f"{key}={value}" for key, value in labels.items())
 
 
-def pairs(overrides: Overrides | None) -> list[tuple[str, Any]]:
-    return list(overrides.items() if isinstance(overrides, Mapping) else overrides or ())
-
-
 def design(
     scenario: ScenarioLike,
     overrides: Overrides | None = None,
@@ -69,6 +65,7 @@ def design(
     points: list[Point] = []
     seeds: Sequence[int] = ()
     found: dict[Mistake, list[Labels]] = {}
+    rounds = 0
     for (named, changes), values in itertools.product(cases, itertools.product(*vary.values())):
         varied = dict(zip(vary, values, strict=True))
         labels: Labels = {**named, **{key: label(value) for key, value in varied.items()}}
@@ -78,32 +75,32 @@ def design(
             seeds = seeds or _seeds(listed_seeds, loaded.seed, repeats)
             _check_runs(loaded, seeds, learning)
             points.append(Point(labels, loaded))
+            rounds += repeats * loaded.protocol.rounds if loaded.protocol else 0
         except ScenarioError as error:
             for mistake in error.mistakes:
                 found.setdefault(mistake, []).append(labels)
+        if rounds > MOST_ROUNDS:
+            raise refusal(("sweep",), f"passes the limit of {MOST_ROUNDS:,} rounds in all; use fewer rounds or runs")
     if found:
         raise ScenarioError(_placed(mistake, where, count) for mistake, where in found.items())
-    if (rounds := repeats * sum(p.scenario.protocol.rounds for p in points if p.scenario.protocol)) > MOST_ROUNDS:
-        raise refusal(("sweep",), f"has {rounds:,} rounds in all; the limit is {MOST_ROUNDS:,}")
     return Design(points, seeds, _baseline(variation.baseline, points), learning)
 
 
-def _variation(
-    scenario: ScenarioLike, common: list[tuple[str, Any]], allow_code: bool, given: dict[str, Any]
-) -> Variation:
+def _variation(scenario: ScenarioLike, common: Changes, allow_code: bool, given: dict[str, Any]) -> Variation:
+    """Return the scenario's `sweep` section, with the keys that are `given` replaced."""
+    gives_points = bool(given.keys() & {"vary", "cases"})
     try:
-        written = load(scenario, common, allow_code=allow_code).sweep
+        kept = dict(load(scenario, common, allow_code=allow_code).sweep or ())
     except ScenarioError as error:
         # The varied keys may be just what the scenario lacks. If they are not, each point says so.
-        if not given.keys() & {"vary", "cases"} or any(mistake.key[:1] == ("sweep",) for mistake in error.mistakes):
+        if not gives_points or any(mistake.key[:1] == ("sweep",) for mistake in error.mistakes):
             raise
-        written = None
-    if not (written or given):
+        kept = dict(unchecked(scenario, common).get("sweep") or ())
+    if not (kept or given):
         raise FedtempoError("There is nothing to sweep; pass --vary KEY=A,B,C or --repeats N, or add a `sweep` section")
-    kept = dict(written or ())
     if isinstance(vary := given.get("vary"), Mapping):
         given["vary"] = {key: list(v) if isinstance(v, Iterator) else v for key, v in vary.items()}
-    if given.keys() & {"vary", "cases"}:
+    if gives_points:
         kept.pop("baseline", None)  # it may name a point that is gone
     try:
         return Variation.read(document.from_python(kept | given))
