@@ -54,6 +54,10 @@ def test_a_narrow_window_between_two_bounds():
     assert seek(*arguments, greatest=True).value == pytest.approx(2.02e9, rel=1e-4)
 
 
+def test_the_tightest_bound_that_a_run_meets():
+    assert seek(within(1), "expect.0.at_most", "0 s", "100 s").value == pytest.approx(3, rel=1e-4)
+
+
 def test_with_a_probability_it_finds_that_quantile_of_the_seeds():
     luck = {"devices.phones.count": 1, "devices.phones.speed": {"uniform": ["1 GFLOP/s", "4 GFLOP/s"]}}
     rest_s = fedtempo.sweep(scenario(luck), repeats=20, jobs=1).runs["duration_s"].sort_values().to_numpy() - 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from numbers import Real
 from typing import Any
@@ -23,17 +24,21 @@ from .sweep import carry_out
 from .workers import workers
 
 _STRIDES, _ALL_WHOLE_UP_TO = 8, 32
+_ALL_AT_ONCE = -1  # each bound is met often enough, but not in the same runs
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """The runs at one value. `probability` is that of meeting every bound; `missed` is what stands in the way."""
+    """The runs at one value. `probability` is that of meeting every bound; `missed` is what stands in the way.
+
+    It holds the bounds' positions in `expect`, not their wording, which changes when a bound is itself the key.
+    """
 
     value: float
     written: str | float
     runs: Sweep
     probability: Estimate
-    missed: frozenset[str]
+    missed: frozenset[int]
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -125,6 +130,7 @@ def seek(
         raise refusal(
             ("expect",), "missing, so there is nothing to seek; add a bound, such as `at_most` on `duration_s`"
         )
+    # A key takes whole numbers only if it refuses a half.
     whole = kind is None and first == int(first) and last == int(last) and _is_refused(lambda: plan(first + 0.5, 1))
     trials: dict[float, Trial] = {}
 
@@ -139,9 +145,8 @@ def seek(
             return trials[value]
 
         grid = _grid(first, last, whole)
-        answer = _search(
-            grid[::-1] if greatest else grid, attempt, lambda a, b: _between(a, b, whole, tolerance, last - first)
-        )
+        between = partial(_between, whole=whole, tolerance=tolerance, span=last - first)
+        answer = _search(grid[::-1] if greatest else grid, attempt, between)
     if all(len(trial.runs.failed) == repeats for trial in trials.values()):
         raise FedtempoError(f"No run in the range finished. At {high}: {trials[last].runs.failed['error'].iloc[0]}")
     return Sought(key, kind, greatest, answer, [trials[value] for value in sorted(trials)])
@@ -175,9 +180,11 @@ def _is_refused(check: Callable[[], object]) -> bool:
 
 def _trial(value: float, written: str | float, runs: Sweep, wanted: float) -> Trial:
     met = runs.runs["expectations_met"].sum() if "expectations_met" in runs.runs else 0
-    together, bounds = share_of(int(met), len(runs.runs)), runs.expectations
-    missed = frozenset(bounds.loc[bounds["probability"] < wanted, "expectation"])
-    return Trial(value, written, runs, together, missed or frozenset(["all at once"] * (together.mean < wanted)))
+    together = share_of(int(met), len(runs.runs))
+    missed = [at for at, probability in enumerate(runs.expectations["probability"]) if probability < wanted]
+    if not missed and together.mean < wanted:
+        missed = [_ALL_AT_ONCE]
+    return Trial(value, written, runs, together, frozenset(missed))
 
 
 def _search(
