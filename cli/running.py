@@ -25,11 +25,11 @@ def run(
     from .console import progress_bar, resuming_hint, show
 
     loaded = load(scenario, seed, settings, allow_code)
-    trains = bool(loaded.learning) and not no_learning
+    trains = bool(loaded.learning and loaded.protocol) and not no_learning
     with folder.destination(out, loaded.name) as saved, resuming_hint(saved), progress_bar(loaded.name) as progress:
-        folder.claim(saved, overwrite, trains)
+        replaces = folder.claim(saved, overwrite, trains)
         finished = runs.run(loaded, learning=trains, progress=progress, checkpoint=saved)
-        finished.save(saved, overwrite=overwrite)
+        finished.save(saved, overwrite=replaces)
     if json:
         sys.stdout.write(result.as_json(finished.summary))
     else:

@@ -35,7 +35,7 @@ def check_free(folder: Path, overwrite: bool, trains: bool = False) -> None:
     if not nearest.is_dir():
         raise FedtempoError(f"`{printable(str(nearest))}` is a file; choose a folder for the results")
     held = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
-    if trains and held & {*_CHECKPOINTS} and not any((folder / name).is_symlink() for name in held):
+    if trains and held & {*_CHECKPOINTS} and not _holds_links(folder):
         held -= {*_CHECKPOINTS, _SCRATCH}
     if held and not overwrite:
         raise FedtempoError(f"`{name}` is not empty; choose another folder, or pass --overwrite to replace its results")
@@ -59,21 +59,36 @@ def fresh_folder(name: str, parent: Path = _RUNS) -> Path:
 @contextmanager
 def destination(out: Path | None, name: str) -> Iterator[Path]:
     """Yield `out`, or else a fresh folder, which goes again if nothing is left in it."""
+    if out:
+        yield out
+        return
     had_parent = _RUNS.exists()
-    folder = out or fresh_folder(name)
+    folder = fresh_folder(name)
     try:
         yield folder
     finally:
         with suppress(OSError):
-            for made in () if out else [folder] if had_parent else [folder, folder.parent]:
-                made.rmdir()
+            folder.rmdir()
+            if not had_parent:
+                _RUNS.rmdir()
 
 
-def claim(folder: Path, overwrite: bool, trains: bool) -> None:
-    """Check the folder before a run. With `overwrite`, training starts afresh; old results stay for now."""
-    check_free(folder, overwrite, trains)
+def claim(folder: Path, overwrite: bool, trains: bool) -> bool:
+    """Check the folder before a run, and return whether that run may replace results there, which stay for now.
+
+    With `overwrite`, training starts afresh. A checkpoint beside old results was left by such a run, and a training
+    that resumes it finishes what was asked. The trainer refuses the checkpoint of any other run.
+    """
+    resumes = trains and (folder / CHECKPOINT).is_file() and not _holds_links(folder)
+    check_free(folder, overwrite or resumes, trains)
     if overwrite:
         _drop_checkpoint(folder)
+    return overwrite or resumes
+
+
+def _holds_links(folder: Path) -> bool:
+    """A trainer would follow a link, and write outside the folder."""
+    return any((folder / name).is_symlink() for name in (*_CHECKPOINTS, _SCRATCH))
 
 
 def _drop_checkpoint(folder: Path) -> None:

@@ -65,23 +65,53 @@ def test_a_taken_folder_needs_overwrite(cli):
     assert [cli(*arguments).status, cli(*arguments).status, cli(*arguments, "--overwrite").status] == [0, 2, 0]
 
 
-def test_a_stopped_training_resumes_in_its_folder(cli, monkeypatch):
+TRAINING = "run", "hfl-digits", "--set", "protocol.rounds=4", "--set", "learning.checkpoint_every=0 s"
+
+
+@pytest.fixture
+def stopped(cli, monkeypatch):
+    """Like `cli`, with Ctrl-C after the third round."""
+
     def stop(progress, total, done):
         if done == 3:
             raise KeyboardInterrupt
 
-    arguments = "run", "hfl-digits", "--set", "protocol.rounds=4", "--set", "learning.checkpoint_every=0 s"
-    with monkeypatch.context() as patch:
-        patch.setattr(runs, "_report", stop)
-        assert "--out runs/hfl-digits-001" in cli(*arguments).err
+    def call(*arguments):
+        with monkeypatch.context() as patch:
+            patch.setattr(runs, "_report", stop)
+            return cli(*arguments)
+
+    return call
+
+
+def test_a_stopped_training_resumes_in_its_folder(cli, stopped):
+    assert "--out runs/hfl-digits-001" in stopped(*TRAINING).err
     folder = Path("runs/hfl-digits-001")
     assert os.listdir(folder) == ["checkpoint.npz"]
-    assert cli(*arguments, "--out", str(folder), "--seed", "5").status == 2
-    assert cli(*arguments, "--out", str(folder), "--no-learning").status == 2
-    assert cli(*arguments, "--out", str(folder)).status == cli(*arguments, "--out", "whole").status == 0
+    assert cli(*TRAINING, "--out", str(folder), "--seed", "5").status == 2
+    assert cli(*TRAINING, "--out", str(folder), "--no-learning").status == 2
+    assert cli(*TRAINING, "--out", str(folder)).status == cli(*TRAINING, "--out", "whole").status == 0
     assert (folder / "rounds.csv").read_bytes() == Path("whole/rounds.csv").read_bytes()
     assert sorted(os.listdir(folder)) == sorted(os.listdir("whole"))
     assert not (folder / "checkpoint.npz").exists()
+
+
+def test_a_stopped_training_resumes_over_the_results_that_it_was_to_replace(cli, stopped):
+    cli("run", "fedavg-campus", "--out", "r")
+    assert "To resume" in stopped(*TRAINING, "--out", "r", "--overwrite").err
+    assert cli(*TRAINING, "--out", "r", "--seed", "5").status == cli("run", "vehicles", "--out", "r").status == 2
+    assert fedtempo.read("r").summary["name"] == "fedavg-campus"
+    assert cli(*TRAINING, "--out", "r").status == cli(*TRAINING, "--out", "whole").status == 0
+    assert json.loads(Path("r/provenance.json").read_text())["resumed_rounds"] == 3
+    assert Path("r/rounds.csv").read_bytes() == Path("whole/rounds.csv").read_bytes()
+    assert cli(*TRAINING, "--out", "r").status == 2
+
+
+def test_a_training_does_not_resume_through_a_link(cli, stopped):
+    stopped(*TRAINING, "--out", "r")
+    Path("mine").write_text("mine")
+    Path("r/checkpoint.npz.part").symlink_to("../mine")
+    assert (cli(*TRAINING, "--out", "r").status, Path("mine").read_text()) == (2, "mine")
 
 
 def test_new_copies_a_scenario_with_its_comments_and_never_overwrites(cli):
