@@ -13,6 +13,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..core.errors import ScenarioError
 from ..core.schedule import Learned
 from ..games.base import Decision
 from ..scenarios.expectations import expectation_conflicts
@@ -30,13 +31,17 @@ if TYPE_CHECKING:
 
     from ..des.timeline import Timeline
 
-_MOST_TRANSFERS_AGAIN = 200_000
+# A run without a step log is played again to name the device behind a breach, if that takes only seconds.
+MOST_TRANSFERS_AGAIN, _MOST_BATCHES_AGAIN = 200_000, 50_000_000
 _LIBRARIES = ("numpy", "numba", "simpy", "networkx", "torch")
 
 
 @dataclass(repr=False)
 class Result(Recorded):
-    """`scenario` is resolved: it holds the counted costs, and runs again to the same tables."""
+    """`scenario` is resolved: it holds the counted costs, and runs again to the same tables.
+
+    `judged` has what the tables say of each bound. `verdicts` adds who was at fault, which takes the step log.
+    """
 
     scenario: Scenario
     summary: dict[str, Any]
@@ -80,9 +85,8 @@ class Result(Recorded):
 
     def columns(self, table: str) -> tables.Columns:
         """Return a table as a dict of arrays."""
-        return tables.TABLES[table](self.timeline) | (
-            dict(self.learned.scores) if self.learned and table == "rounds" else {}
-        )
+        scores = self.learned.scores if self.learned and table == "rounds" else {}
+        return {**tables.TABLES[table](self.timeline), **scores}
 
     def table(self, name: str) -> "pd.DataFrame":
         import pandas as pd
@@ -118,11 +122,20 @@ class Result(Recorded):
 
         scenario, learning = self.scenario, self.scenario.learning
         replayable = bool(self.learned) == bool(learning)  # not with a caller's own trainer
-        if self.timeline.steps is None and replayable and self.summary["transfers"] <= _MOST_TRANSFERS_AGAIN:
+        if self.timeline.steps is None and replayable and self._is_small():
             trainer = Replayer(self.learned, learning.stop_at_target) if self.learned and learning else None
-            with suppress(ReadsLoss):
+            with suppress(ReadsLoss, ScenarioError):  # the log has a limit of its own
                 return run(scenario.model_copy(update={"record": "events", "expect": None}), trainer=trainer)
         return self
+
+    def _is_small(self) -> bool:
+        """The log has a row for each transfer and each mini-batch."""
+        samples, batches = self.timeline.system.fleet.samples, 0.0
+        if len(samples):
+            batching = self.scenario.workload.batching
+            turns = sum(self.summary[name] for name in ("updates", "late_updates", "failed_updates"))
+            batches = turns * batching.epochs * sum(run.times.mean() for run in batching.cut(samples))
+        return self.summary["transfers"] <= MOST_TRANSFERS_AGAIN and batches <= _MOST_BATCHES_AGAIN
 
     def graph(self) -> "nx.Graph[str]":
         """Return the whole network, devices included."""

@@ -13,7 +13,7 @@ from ..scenarios.expectations import Expectation
 from .tables import Columns
 
 # Totals of the summary that grow with each round's entry of the same name.
-_ADDED_UP = ("energy_j", "updates", "late_updates", "failed_updates", "wasted_s", "wasted_j")
+_ADDED_UP = ("energy_j", "updates", "late_updates", "failed_updates", "unused_updates")
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Verdict:
 
     @property
     def finding(self) -> str:
-        fault = [*[f"round {self.round}"] * bool(self.round), *[f"device {self.device}"] * bool(self.device)]
+        fault = [f"{kind} {name}" for kind, name in (("round", self.round), ("device", self.device)) if name]
         return self.found + (f"; first at fault: {', '.join(fault)}" if fault else "")
 
     def __str__(self) -> str:
@@ -58,20 +58,23 @@ def judge(expectation: Expectation, summary: Mapping[str, Any], columns: Callabl
         value = float(measured[max(math.ceil(expectation.quantile * len(measured) - 1e-9), 1) - 1])
     outside = np.flatnonzero(values < low if value < low else values > high)
     met = low <= value <= high
-    digits = 6 if met or expectation.worded(value) not in map(expectation.worded, _finite(expectation)) else 17
-    found = f"{'the worst' if scope != 'run' and expectation.quantile is None else 'it'} is "
-    found += expectation.worded(value, digits)
+    subject = "the worst" if scope != "run" and expectation.quantile is None else "it"
+    found = f"{subject} is {expectation.worded(value) if met else _apart_from_limits(expectation, value)}"
     if met:
         return Verdict(str(expectation), True, value, found)
     if scope == "run":
         return Verdict(str(expectation), False, value, found, _round_passing(metric, high, columns("rounds")))
     found += f", with {len(outside):,} of {len(measured):,} {scope}s beyond the bound"
     first = table[scope][outside[0]]
-    return Verdict(str(expectation), False, value, found, *((int(first), None) if scope == "round" else (None, first)))
+    if scope == "round":
+        return Verdict(str(expectation), False, value, found, round=int(first))
+    return Verdict(str(expectation), False, value, found, device=first)
 
 
-def _finite(expectation: Expectation) -> list[float]:
-    return [limit for limit in expectation.limits if math.isfinite(limit)]
+def _apart_from_limits(expectation: Expectation, value: float) -> str:
+    """Word a value with all its digits where, rounded, it would read as the limit that it broke."""
+    limits = [expectation.worded(limit) for limit in expectation.limits if math.isfinite(limit)]
+    return expectation.worded(value, digits=17 if expectation.worded(value) in limits else 6)
 
 
 def widened(expectation: Expectation, duration_s: float) -> tuple[float, float]:
@@ -82,9 +85,10 @@ def widened(expectation: Expectation, duration_s: float) -> tuple[float, float]:
 
 
 def _round_passing(metric: str, most: float, rounds: Columns) -> int | None:
+    """Return the round in which a time or a total first passed the bound."""
     so_far: Floats = np.empty(0)
     if metric in ("duration_s", "time_to_target_s"):
         so_far = rounds["end_s"]
-    elif (column := metric.replace("_to_target", "")) in _ADDED_UP and column in rounds:
+    elif (column := metric.replace("_to_target", "")) in _ADDED_UP:
         so_far = np.cumsum(rounds[column])
     return next((int(number) for number in rounds["round"][np.flatnonzero(so_far > most)]), None)

@@ -61,9 +61,20 @@ def test_bounds_against_a_hand_calculation(expectation, value, fault):
 def test_a_run_without_a_log_is_played_again_to_name_the_device_unless_it_is_large(monkeypatch):
     arguments = {"metric": "round_s", "at_most": 3}, DIPS, {"record": "totals"}
     assert verdict(*arguments).device == "phones[1]"
-    monkeypatch.setattr("fedtempo.studies.result._MOST_TRANSFERS_AGAIN", 10)
+    monkeypatch.setattr("fedtempo.studies.result.MOST_TRANSFERS_AGAIN", 10)
     found = verdict(*arguments)
     assert (found.round, found.device, "record: events" in found.found) == (3, None, True)
+
+
+def test_a_breach_is_reported_though_the_log_would_pass_its_limit():
+    many = {"record": "totals", "devices.phones.samples": 10**9, "protocol.rounds": 100}
+    found = verdict({"metric": "duration_s", "at_most": 2.5e8}, many)  # a round computes for 1e8 s
+    assert (found.met, found.round, found.device) == (False, 3, None)
+
+
+def test_the_round_in_which_too_many_updates_have_gone_unused():
+    surplus = {"protocol.rounds": 4, "protocol.wait_for": 1, "devices.phones.uplink": ["8 Mbit/s", "4 Mbit/s"]}
+    assert verdict({"metric": "unused_updates", "at_most": 2}, surplus).round == 3
 
 
 @pytest.mark.parametrize("late", ["drop", "wait"])
