@@ -6,10 +6,10 @@ _UNITS = {"s": Kind.TIME, "j": Kind.ENERGY, "bits": Kind.SIZE, "bps": Kind.RATE,
 _UNITS |= {"w": Kind.POWER, "m": Kind.DISTANCE}
 _JOULES = "energy_j compute_j transmit_j receive_j idle_j tail_j wasted_s wasted_j"
 _UPDATES = "updates late_updates failed_updates unused_updates"
-_SCORES = "accuracy test_loss train_loss"
 
+SCORES = ["accuracy", "test_loss", "train_loss"]
 OF_TARGET = ["target_reached", "rounds_to_target", "time_to_target_s", "energy_to_target_j"]
-OF_TRAINING = [*_SCORES.split(), *OF_TARGET]
+OF_TRAINING = [*SCORES, *OF_TARGET]
 OF_GAMES = {
     "coalition": [
         "total_utility",
@@ -41,7 +41,12 @@ METRICS = {
         *OF_TRAINING,
         *(name for names in OF_GAMES.values() for name in names),
     ],
-    "round": f"end_s round_s participants {_UPDATES} samples energy_j {_SCORES} staleness total_utility".split(),
+    "round": [
+        *f"end_s round_s participants {_UPDATES} samples energy_j".split(),
+        *SCORES,
+        "staleness",
+        "total_utility",
+    ],
     "device": (
         f"held_samples compute_s transmit_s receive_s idle_s {_JOULES} sent_bits received_bits rounds_joined "
         "late_updates failed_updates handovers battery_used empty_at_s x_m y_m"

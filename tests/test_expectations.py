@@ -66,6 +66,14 @@ def test_a_run_without_a_log_is_played_again_to_name_the_device_unless_it_is_lar
     assert (found.round, found.device, "record: events" in found.found) == (3, None, True)
 
 
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_sweep_names_the_device_too(jobs):
+    bounded = scenario(DIPS, {"expect": [{"metric": "round_s", "at_most": 3}]})
+    swept = fedtempo.sweep(bounded, {"protocol.rounds": [2, 3, 4]}, repeats=2, jobs=jobs)
+    faults = swept.expectations["first_breach"].fillna("").str.rpartition("first at fault: ")[2]
+    assert faults.tolist() == ["", "round 3, device phones[1]", "round 3, device phones[1]"]
+
+
 def test_a_breach_is_reported_though_the_log_would_pass_its_limit():
     many = {"record": "totals", "devices.phones.samples": 10**9, "protocol.rounds": 100}
     found = verdict({"metric": "duration_s", "at_most": 2.5e8}, many)  # a round computes for 1e8 s

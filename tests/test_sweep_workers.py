@@ -223,6 +223,16 @@ def test_a_shared_training_stops_at_its_target_and_no_mean_hides_a_miss():
     assert swept.summary["time_to_target_s_mean"].isna().tolist() == [False, False, True, True]
 
 
+def test_the_device_at_fault_is_named_without_training_again_and_after_resuming(tmp_path):
+    changes = DIGITS | {"protocol.rounds": 12, "learning.stop_at_target": True, "learning.target_accuracy": 0.3}
+    changes |= {"devices.phones.uplink": ["8 Mbit/s", "1 kbit/s", "8 Mbit/s"]}
+    changes |= {"expect": [{"metric": "time_to_target_s", "at_most": 1}]}
+    for trainings in (1, 0):
+        swept = fedtempo.sweep(PLAIN, repeats=1, overrides=changes, jobs=1, out=tmp_path)
+        assert swept.expectations["first_breach"][0].endswith("round 1, device phones[1]")
+        assert swept.provenance["trainings"] == trainings
+
+
 def test_a_shared_training_goes_on_until_the_batteries_are_empty():
     changes = DIGITS | {"devices.phones.power.transmit": "1 W", "devices.phones.battery": "6 mJ"}
     vary = {"devices.phones.downlink": ["1 Mbit/s", "2 Mbit/s"]}

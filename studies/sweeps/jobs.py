@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from ...core.errors import FedtempoError, printable
 from ...core.schedule import Learned
 from ...scenarios.schema import Scenario
+from ..result import Result
 from ..runs import run
 from ..tables import Columns
 from ..verdicts import Verdict
@@ -15,6 +16,7 @@ from .portable import Portable, simulator
 from .sharing import Listener, Replayer
 
 T = TypeVar("T")
+Key = tuple[str, int]  # a point's fingerprint, and a seed
 # torch's random state belongs to the process, so a Dask worker's threads take turns.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -29,7 +31,7 @@ class Job:
     code: str = field(default_factory=simulator)
 
     @property
-    def key(self) -> tuple[str, int]:
+    def key(self) -> Key:
         return self.point.fingerprint, self.seed
 
 
@@ -42,6 +44,10 @@ class Outcome:
     verdicts: tuple[Verdict, ...] = ()
     error: str | None = None
     learned: Learned | None = None
+
+    def breaks(self, bound: int) -> bool:
+        """Whether the run missed the bound at this position of `expect`. One that failed met none."""
+        return self.error is not None or not self.verdicts[bound].met
 
 
 def failure(error: BaseException) -> Outcome:
@@ -56,6 +62,11 @@ def play(jobs: list[Job]) -> list[Outcome]:
 def listen(jobs: list[Job]) -> list[str | None]:
     """Return for each job a fingerprint of all that its training depends on; None if only training can tell."""
     return _each(jobs, _listen, lambda _: None)
+
+
+def blame(jobs: list[Job]) -> list[tuple[Verdict, ...]]:
+    """Return each job's verdicts with the devices at fault; none if the run cannot be played again."""
+    return _each(jobs, lambda job, scenario: _result(job, scenario).verdicts, lambda _: ())
 
 
 def _each(jobs: list[Job], work: Callable[[Job, Scenario], T], failed: Callable[[Exception], T]) -> list[T]:
@@ -74,9 +85,13 @@ def _each(jobs: list[Job], work: Callable[[Job, Scenario], T], failed: Callable[
     return done
 
 
-def _play(job: Job, scenario: Scenario) -> Outcome:
+def _result(job: Job, scenario: Scenario) -> Result:
     trainer = Replayer(job.learned, scenario.learning.stop_at_target) if job.learned and scenario.learning else None
-    result = run(scenario, learning=bool(job.point.training), trainer=trainer)
+    return run(scenario, learning=bool(job.point.training), trainer=trainer)
+
+
+def _play(job: Job, scenario: Scenario) -> Outcome:
+    result = _result(job, scenario)
     learned = replace(result.learned, model=None, files={}) if result.learned and not job.learned else None
     return Outcome(result.summary, result.columns("rounds"), result.judged, learned=learned)
 

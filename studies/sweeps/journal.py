@@ -11,9 +11,7 @@ import numpy as np
 from ...core.errors import FedtempoError, printable
 from ..folder import JOURNAL, check_free, clear
 from ..verdicts import Verdict
-from .jobs import Outcome
-
-Key = tuple[str, int]
+from .jobs import Key, Outcome
 
 
 def recall(folder: Path, wanted: Collection[Key], overwrite: bool) -> dict[Key, Outcome]:

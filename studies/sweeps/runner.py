@@ -6,7 +6,8 @@ from itertools import groupby
 from typing import Any
 
 from ...core.schedule import Learned
-from .jobs import Job, Outcome, failure, listen, play
+from ..verdicts import Verdict
+from .jobs import Job, Outcome, blame, failure, listen, play
 from .workers import Task, Workers
 
 # A batch is worth sending, yet little is lost with it. Work is counted in devices times rounds.
@@ -39,6 +40,12 @@ class Runner:
             yield job, outcome
         yield from self._play([replace(job, learned=self._learned.get(schedules[job.key])) for job in following])
 
+    def verdicts(self, jobs: list[Job]) -> Iterator[tuple[Job, tuple[Verdict, ...]]]:
+        """Play finished jobs again, and yield their verdicts with the devices at fault, where that can be done."""
+        for job, found in self._map(blame, jobs, trains=False):
+            if found and isinstance(found, tuple):
+                yield job, found
+
     def _play(self, jobs: list[Job]) -> Iterator[tuple[Job, Outcome]]:
         for job, done in self._map(play, jobs, trains=any(job.point.training and not job.learned for job in jobs)):
             outcome = done if isinstance(done, Outcome) else failure(done)
@@ -46,6 +53,7 @@ class Runner:
             yield job, outcome
 
     def _map(self, task: Task, jobs: list[Job], trains: bool) -> Iterator[tuple[Job, Any]]:
+        """Yield each job with its result, or with an exception if its worker died."""
         batches, lost, heavy = [], list[Job](), trains
         for _, alike in groupby(jobs, lambda job: job.point.fingerprint):
             members = list(alike)

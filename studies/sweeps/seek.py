@@ -140,7 +140,7 @@ def seek(
         def attempt(value: float) -> Trial:
             if value not in trials:
                 written = spell(value, kind) if kind else int(value) if whole else value
-                runs = carry_out(plan(written), runner, progress=progress)
+                runs = carry_out(plan(written), runner, progress=progress, name_devices=False)
                 trials[value] = _trial(int(value) if whole else value, written, runs, probability)
             return trials[value]
 

@@ -14,6 +14,7 @@ from ..folder import JOURNAL, filling
 from ..result import versions
 from ..runs import Progress
 from . import journal
+from .breaches import with_devices_named
 from .jobs import Job
 from .points import Design, design
 from .portable import Portable
@@ -54,15 +55,21 @@ def sweep(
         return carry_out(planned, Runner(pool), None if out is None else Path(out), overwrite, progress)
 
 
-def jobs_of(planned: Design) -> list[Job]:
+def _jobs_of(planned: Design) -> list[Job]:
     points = [Portable(resolve(point.scenario), planned.learning) for point in planned.points]
     return [Job(point, seed) for point in points for seed in planned.seeds]
 
 
 def carry_out(
-    planned: Design, runner: Runner, out: Path | None = None, overwrite: bool = False, progress: Progress | None = None
+    planned: Design,
+    runner: Runner,
+    out: Path | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+    name_devices: bool = True,
 ) -> Sweep:
-    started_s, jobs = time.perf_counter(), jobs_of(planned)
+    """Run what the journal in `out` does not hold yet, and write the tables there."""
+    started_s, jobs = time.perf_counter(), _jobs_of(planned)
     distinct = {job.key: job for job in jobs}
     done = journal.recall(out, distinct, overwrite) if out else {}
     if resumed := len(done):
@@ -75,6 +82,8 @@ def carry_out(
                 note(job.key, outcome)
             if progress:
                 progress(len(done), len(distinct))
+    if name_devices:
+        done |= with_devices_named(planned, jobs, done, runner)
 
     first = planned.points[planned.baseline]
     costs = {"wall_s": time.perf_counter() - started_s, "resumed_runs": resumed, "trainings": runner.trainings}

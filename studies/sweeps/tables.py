@@ -76,7 +76,7 @@ def _expectations(labels: pd.DataFrame, design: Design, outcomes: Sequence[Outco
     for index, point in enumerate(design.points):
         runs = list(zip(design.seeds, outcomes[index * repeats : (index + 1) * repeats], strict=True))
         for at, expectation in enumerate(point.scenario.expect or ()):
-            missed = [(seed, run) for seed, run in runs if run.error or not run.verdicts[at].met]
+            missed = [(seed, run) for seed, run in runs if run.breaks(at)]
             breaches = (f"seed {seed}: {run.error or run.verdicts[at].finding}" for seed, run in missed)
             met = repeats - len(missed)
             rows.append((str(expectation), repeats, met, *share_of(met, repeats), next(breaches, None)))
