@@ -17,6 +17,7 @@ from ..core.errors import FedtempoError, printable
 from ..core.inputs import read_text
 from ..scenarios import document
 from ..scenarios.metrics import kind_of
+from ..scenarios.saving import saved_inputs
 from ..scenarios.schema import FORMAT
 from .explanation import Explanation
 from .folder import JOURNAL, SWEEP_TABLES
@@ -29,6 +30,8 @@ Results = Recorded | Sweep
 ResultsLike = Results | str | PathLike[str]
 _TEXTS = ("device", "group", "node", "from", "to", "case", "name", "error", "expectation", "first_breach")
 _ROWS_PER_PART = 1 << 18
+# What reading raises when a file was edited or cut short.
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, pa.ArrowException)
 
 
 class SavedRun(Recorded):
@@ -67,7 +70,8 @@ def read(folder: str | PathLike[str]) -> SavedRun | Sweep:
             about = _stamped(folder / "sweep.json")
             tables = {table: _csv(folder / f"{table}.csv", about["keys"]) for table in SWEEP_TABLES}
             provenance, settings = _json(folder / "provenance.json"), _yaml(folder / "scenario.yaml")
-            return Sweep(about["name"], about["keys"], about["baseline"], provenance, settings, **tables, scenario=None)
+            inputs = tuple(path for path in saved_inputs(folder) if path.is_file() and not path.is_symlink())
+            return Sweep(about["name"], about["keys"], about["baseline"], provenance, settings, **tables, inputs=inputs)
     if (folder / JOURNAL).is_file():
         raise FedtempoError(f"The sweep in `{name}` has not finished; run its command again, with --out, to resume it")
     problem = "holds no finished results" if folder.is_dir() else "is not a folder"
@@ -104,17 +108,9 @@ def _blaming(path: Path) -> Iterator[None]:
         yield
     except FedtempoError:
         raise
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-        pa.ArrowException,
-    ) as e:
-        found = printable(f"{type(e).__name__}: {e}"[:200])
-        raise FedtempoError(f"`{printable(str(path))}` is not as fedtempo wrote it ({found}); run it again") from e
+    except _DAMAGE as error:
+        found = printable(f"{type(error).__name__}: {error}"[:200])
+        raise FedtempoError(f"`{printable(str(path))}` is not as fedtempo wrote it ({found}); run it again") from error
 
 
 def _present(path: Path) -> Path:

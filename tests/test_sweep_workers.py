@@ -163,7 +163,8 @@ def test_traces_travel_with_the_scenario_and_are_kept_with_the_results(tmp_path)
     (tmp_path / "up.csv").unlink()
     with workers(2, None) as pool:
         assert carry_out(planned, Runner(pool), tmp_path / "s").runs["duration_s"].tolist() == [4, 4]
-    assert fedtempo.run(tmp_path / "s" / "scenario.yaml").summary["duration_s"] == 4
+    for folder in (tmp_path / "s", fedtempo.read(tmp_path / "s").save(tmp_path / "copy")):
+        assert fedtempo.run(folder / "scenario.yaml").summary["duration_s"] == 4
 
 
 DIGITS = {

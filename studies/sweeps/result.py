@@ -1,5 +1,6 @@
 """The results of a sweep."""
 
+import shutil
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -38,6 +39,7 @@ class Sweep:
     summary: pd.DataFrame
     expectations: pd.DataFrame
     scenario: Scenario | None = None  # not when read from a folder, as loading it could run code
+    inputs: tuple[Path, ...] = ()  # the files in that folder that `settings` names
 
     @property
     def failed(self) -> pd.DataFrame:
@@ -92,6 +94,8 @@ class Sweep:
             save_scenario(self.scenario, scratch)
         else:
             (scratch / "scenario.yaml").write_text(document.dump(self.settings), "utf-8")
+            for path in self.inputs:
+                shutil.copyfile(path, scratch / path.name)
         for name in SWEEP_TABLES:
             write_csv(dict(getattr(self, name).items()), scratch / f"{name}.csv")
 
