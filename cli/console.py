@@ -2,15 +2,20 @@
 
 import logging
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
 from ..core.schedule import CHECKPOINT
-from ..studies.folder import JOURNAL
+from ..studies.folder import JOURNAL, REPORT
+from ..studies.result import as_json
+
+if TYPE_CHECKING:
+    from ..studies.saved import Results
 
 
 def show(*parts: RenderableType, stderr: bool = False) -> None:
@@ -19,6 +24,21 @@ def show(*parts: RenderableType, stderr: bool = False) -> None:
         console.width = 400  # for a file or a pipe, lines stay whole
     for part in parts:
         console.print(part)
+
+
+def show_json(data: Any) -> None:
+    sys.stdout.write(as_json(data))
+
+
+def announce(results: "Results", folder: Path, with_report: bool, json: bool, metrics: Sequence[str] = ()) -> None:
+    """Say where new results are, and add their report if it is wanted."""
+    stream = sys.stderr if json else sys.stdout
+    print(f"Results are in {folder}", file=stream)
+    if with_report:
+        from ..reports.report import report
+
+        path = report(results, metrics=metrics).save(folder / REPORT, overwrite=True)
+        print(f"The report is {path}", file=stream)
 
 
 @contextmanager

@@ -1,17 +1,12 @@
 """The commands that read a results folder."""
 
 import re
-import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from .options import Json, Metrics, Overwrite
-
-if TYPE_CHECKING:
-    from ..studies.saved import Results
 
 Folder = Annotated[Path, typer.Argument(metavar="RUN", help="A results folder.")]
 File = Annotated[Path | None, typer.Option(metavar="FILE", help="Default: in the results folder.")]
@@ -25,13 +20,12 @@ def explain(
 ) -> None:
     """Say what held a run up, and where its time and energy went."""
     from ..reports.terminal_studies import explanation, one_round
-    from ..studies.result import as_json
     from ..studies.saved import opened_run
-    from .console import show
+    from .console import show, show_json
 
     with opened_run(run) as results:
         if json:
-            sys.stdout.write(as_json(results.explanation.plain(round_)))
+            show_json(results.explanation.plain(round_))
         else:
             show(explanation(results, longest) if round_ is None else one_round(results, round_))
 
@@ -79,17 +73,3 @@ def trace(
     span = (int(ends[1]), int(ends[2] or ends[1])) if ends else None
     path = traces.trace(run, out or run / TRACE, rounds=span, devices=devices, overwrite=overwrite or not out)
     print(f"The trace is {path}; open it in Perfetto")
-
-
-def announce(results: "Results", folder: Path, with_report: bool, json: bool, metrics: Sequence[str] = ()) -> None:
-    """Say where new results are, and add their report if it is wanted."""
-    stream = sys.stderr if json else sys.stdout
-    print(f"Results are in {folder}", file=stream)
-    if with_report:
-        from ..reports import report as reports
-        from ..studies.folder import REPORT
-
-        print(
-            f"The report is {reports.report(results, metrics=metrics).save(folder / REPORT, overwrite=True)}",
-            file=stream,
-        )

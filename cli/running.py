@@ -1,11 +1,8 @@
 """The commands that run or solve one scenario."""
 
-import sys
-
 import typer
 
 from .options import AllowCode, Json, NoLearning, Out, Overwrite, Seed, Settings, Source, WithReport, load
-from .reading import announce
 
 
 def run(
@@ -21,8 +18,8 @@ def run(
 ) -> None:
     """Run a scenario and save its results. The same --out resumes a training."""
     from ..reports import terminal_run as terminal
-    from ..studies import folder, result, runs
-    from .console import progress_bar, resuming_hint, show
+    from ..studies import folder, runs
+    from .console import announce, progress_bar, resuming_hint, show, show_json
 
     loaded = load(scenario, seed, settings, allow_code)
     trains = bool(loaded.learning and loaded.protocol) and not no_learning
@@ -31,7 +28,7 @@ def run(
         finished = runs.run(loaded, learning=trains, progress=progress, checkpoint=saved)
         finished.save(saved, overwrite=replaces)
     if json:
-        sys.stdout.write(result.as_json(finished.summary))
+        show_json(finished.summary)
     else:
         show(terminal.run_summary(finished), "")
     show(*terminal.verdicts(finished), stderr=json)
@@ -44,13 +41,13 @@ def solve(
 ) -> None:
     """Print the decisions of a scenario's game, without running it."""
     from ..reports.terminal_games import decisions_summary
-    from ..studies import result, runs
-    from .console import progress_bar, show
+    from ..studies import runs
+    from .console import progress_bar, show, show_json
 
     loaded = load(scenario, seed, settings, allow_code)
     with progress_bar(loaded.name):
         decisions = runs.solve(loaded)
     if json:
-        sys.stdout.write(result.as_json(decisions))
+        show_json(decisions)
     else:
         show(decisions_summary(decisions, loaded))

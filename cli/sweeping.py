@@ -1,10 +1,10 @@
 """The commands that run a scenario many times."""
 
-import sys
 from typing import Annotated
 
 import typer
 
+from ..core.errors import FedtempoError
 from .options import (
     AllowCode,
     Jobs,
@@ -20,7 +20,6 @@ from .options import (
     WithReport,
     overrides,
 )
-from .reading import announce
 
 Texts = list[str] | None
 _REPEATS = "Runs at each point, with seeds from the scenario's on."
@@ -57,10 +56,10 @@ def sweep(
     planned = design(scenario, overrides(seed, settings), learning=not no_learning, allow_code=allow_code, **options)
 
     from ..reports.terminal_studies import sweep_summary
-    from ..studies import folder, result
+    from ..studies import folder
     from ..studies.sweeps import runner, workers
     from ..studies.sweeps.sweep import carry_out
-    from .console import progress_bar, resuming_hint, show
+    from .console import announce, progress_bar, resuming_hint, show, show_json
 
     name = planned.points[0].scenario.name
     with (
@@ -71,9 +70,12 @@ def sweep(
     ):
         finished = carry_out(planned, runner.Runner(pool), out, overwrite, progress)
     if json:
-        sys.stdout.write(result.as_json(finished.plain()))
+        show_json(finished.plain())
     else:
-        show(sweep_summary(finished, metric or ()), "")
+        try:
+            show(sweep_summary(finished, metric or ()), "")
+        except FedtempoError as error:  # a metric's name can be checked only now
+            raise FedtempoError(f"{error}\nResults are in {out}; `fedtempo report` also takes --metric") from None
     announce(finished, out, report, json, metric or ())
     finished.raise_for_failures()
     raise typer.Exit(0 if finished.met else 1)
@@ -97,9 +99,8 @@ def seek(
     """Find the least value of a key that meets `expect`."""
     from ..reports.terminal_studies import search_summary
     from ..scenarios.variation import parse_range
-    from ..studies.result import as_json
     from ..studies.sweeps.seek import seek as search
-    from .console import progress_bar, show
+    from .console import progress_bar, show, show_json
 
     with progress_bar("seeking") as progress:
         sought = search(
@@ -117,7 +118,7 @@ def seek(
             progress=progress,
         )
     if json:
-        sys.stdout.write(as_json(sought.plain()))
+        show_json(sought.plain())
     if not (json and sought.answer):
         show(search_summary(sought), stderr=json)
     raise typer.Exit(0 if sought.answer else 1)

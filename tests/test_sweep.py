@@ -98,6 +98,11 @@ def test_a_failed_run_is_recorded_and_the_rest_go_on(cli):
     assert swept.summary["duration_s_mean"].isna().tolist() == [True, False]
 
 
+def test_a_misspelled_metric_does_not_hide_where_the_results_are(cli):
+    ran = cli("sweep", "fedavg-campus", "--repeats", "2", "--metric", "duration")
+    assert (ran.status, "`duration_s`?" in ran.err, "runs/fedavg-campus-sweep-001" in ran.err) == (2, True, True)
+
+
 def test_every_point_is_checked_before_any_runs(monkeypatch):
     monkeypatch.setattr(jobs, "run", lambda *_, **__: pytest.fail("a run was started"))
     with pytest.raises(fedtempo.ScenarioError) as caught:
