@@ -14,12 +14,8 @@ RULES = ["sweep", "hfl-incentives", "--vary", "game.rule=altruistic,selfish,pare
 RATES = ["--vary", "devices.phones.uplink=" + ",".join(f"{rate} Mbit/s" for rate in range(1, 11))]
 DIGITS = ["fedavg-campus", "--set", "devices.phones.samples=14", "--set", "workload={batch: 7}"]
 DIGITS += ["--set", "learning={data: digits, model: {name: mlp, hidden: [200, 200]}}", "--set", "protocol.rounds=200"]
-DEADLINE = [
-    "--set",
-    "expect=[{metric: duration_s, at_most: 1000 s}]",
-    "--vary",
-    "network.links.0.rate=1 Mbit/s..1 Gbit/s",
-]
+DEADLINE = ["--set", "expect=[{metric: duration_s, at_most: 1000 s}]"]
+DEADLINE += ["--vary", "network.links.0.rate=1 Mbit/s..1 Gbit/s"]
 
 
 def show(title, *arguments, repeats=1):
@@ -45,13 +41,10 @@ def sweeps(folder):
     show("3,200 runs of hfl-incentives, one job", *RULES, "--jobs", 1, "--out", folder / "one")
     show("3,200 runs of hfl-incentives, two jobs", *RULES, "--jobs", 2, "--out", folder / "two")
     with ExitStack() as stack:
-        scheduler = two_workers(stack, folder)
-        show(
-            "3,200 runs of hfl-incentives, two Dask workers", *RULES, "--scheduler", scheduler, "--out", folder / "dask"
-        )
-    print(
-        "  the same runs.csv:", len({(folder / name / "runs.csv").read_bytes() for name in ("one", "two", "dask")}) == 1
-    )
+        on_dask = "--scheduler", two_workers(stack, folder), "--out", folder / "dask"
+        show("3,200 runs of hfl-incentives, two Dask workers", *RULES, *on_dask)
+    tables = {(folder / name / "runs.csv").read_bytes() for name in ("one", "two", "dask")}
+    print("  the same runs.csv:", len(tables) == 1)
     show("  its report", "report", folder / "two")
     show("A sweep of two small runs", "sweep", "fedavg-campus", "--repeats", 2, repeats=3)
     show("seek over 20 seeds", "seek", "fedavg-campus", *DEADLINE, "--repeats", 20, "--probability", 0.9)
@@ -69,9 +62,8 @@ def reading(folder):
         changes |= {"protocol.select": None, "protocol.rounds": 10, "traffic": None}
         run = folder / str(count)
         # In a process of its own, as a child's peak memory counts this one's.
-        command(
-            "run", "fedavg-campus", *(f"--set={k}={v or 'null'}" for k, v in changes.items()), f"--out={run}", repeats=1
-        )
+        settings = [f"--set={key}={value or 'null'}" for key, value in changes.items()]
+        command("run", "fedavg-campus", *settings, f"--out={run}", repeats=1)
         show(f"explain, {count:,} devices and 10 rounds", "explain", run)
         show(f"report, {count:,} devices and 10 rounds", "report", run)
         print(f"  {(run / 'report.html').stat().st_size / 1e6:.2f} MB of HTML")

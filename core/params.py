@@ -99,10 +99,12 @@ class Params(BaseModel):
 
     @classmethod
     def _keys(cls) -> dict[str, bool]:
+        """Return each key, and whether it is required."""
         return {cls.key(name): field.is_required() for name, field in cls.model_fields.items()}
 
     @classmethod
     def _guesses(cls, raw: dict[Any, Any]) -> set[str | None]:
+        """Return the keys that unknown ones probably stand for, which are then not reported as missing too."""
         keys = cls._keys()
         return {closest(key, (k for k in keys if k not in raw)) for key in raw if key not in keys}
 
@@ -138,6 +140,7 @@ class Params(BaseModel):
 
     @classmethod
     def _mended(cls, raw: dict[Any, Any]) -> dict[str, Any]:
+        """Return the known keys alone, with a placeholder for each that is missing or misspelled."""
         guesses = cls._guesses(raw)
         keys = cls._keys().items()
         return {key: raw.get(key, BROKEN) for key, needed in keys if needed or key in raw or key in guesses}

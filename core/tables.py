@@ -17,8 +17,8 @@ from .readers import Context, Name, Number, Reader, Text, Whole
 from .units import is_unit
 
 _HEADER_WITHIN_ROWS = 50
-_MARKED = re.compile(r"[+-]?\d*[.,]\d+(?:[eE][+-]?\d+)?(?= |$)")
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_MARKED = re.compile(r"[+-]?\d*[.,]\d+(?:[eE][+-]?\d+)?(?= |$)")  # a number with one point or comma
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # such as `1,500`, where that mark may set off thousands
 # Thousands that cannot be decimals: set off by spaces, by a repeated mark, or by one mark before the other.
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([ \xa0\u202f'.,])\d{3}(?:\1\d{3})*((?!\1)[.,]\d+)?(?= \D|$)")
 _BRACKETED = re.compile(r"(.*?)\s*[(\[]\s*(.+?)\s*[)\]]")
@@ -165,12 +165,9 @@ class Column:
             extremes = Column(self._rows_at({int(numbers.argmin()), int(numbers.argmax())}), self.index)
             one, two = (reader.read(self._raw(cell, reader, unit or self.unit), context) for cell in "12")
             extremes.values(reader, unit)
-            if (
-                two == 2 * one
-                and (one >= 1 or 1 / round(1 / one) == one)
-                and np.isfinite(numbers).all()
-                and self.table.delimiter == ","
-            ):
+            # dBm does not scale, and between semicolons `1.500` may be thousands. Dividing by 1000 rounds but once.
+            scales = two == 2 * one and (one >= 1 or 1 / round(1 / one) == one)
+            if scales and np.isfinite(numbers).all() and self.table.delimiter == ",":
                 return np.asarray(numbers * one if one >= 1 else numbers / round(1 / one))
         except ValueError:
             pass  # reading cell by cell finds the line and the cause
@@ -181,6 +178,7 @@ class Column:
         return replace(table, lines=[table.lines[at] for at in rows], rows=[table.rows[at] for at in rows])
 
     def _raw(self, cell: str, reader: Reader, unit: str) -> object:
+        """Return a cell as a scenario would write it: with a decimal point, no thousands separators, and its unit."""
         if not cell:
             raise ValueError("the cell is empty; fill it in or delete the row")
         if isinstance(reader, Text):

@@ -51,9 +51,8 @@ class Each(Generic[T]):
 
     def draw(self, streams: Streams) -> Floats:
         """Return one number for each stream, in SI units."""
-        numbers: Floats = np.array(
-            [item.value if isinstance(item, Measure) else item for item in self.items], np.float64
-        )
+        values = [item.value if isinstance(item, Measure) else item for item in self.items]
+        numbers: Floats = np.array(values, np.float64)
         drawn: Floats
         match self.form:
             case "uniform":

@@ -1,7 +1,8 @@
 """Finds the round and the device behind a breach, from the step log."""
 
 from bisect import bisect_left
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -18,31 +19,34 @@ _BITS = {"sent_bits": "transmit", "received_bits": "receive"}
 
 def blamed(run: Recorded, expectation: Expectation, verdict: Verdict) -> Verdict:
     """Return a breach's verdict with the round and the device that its own table does not show."""
-    metric, most = (
-        expectation.metric.replace("energy_to_target", "energy"),
-        widened(expectation, run.summary["duration_s"])[1],
-    )
+    metric = expectation.metric.replace("energy_to_target", "energy")
+    _, most = widened(expectation, run.summary["duration_s"])
     if verdict.value is None or verdict.value <= most or run.rounds.empty:
         return verdict  # only what grows over the run has a moment at which it goes wrong
     if run.steps is None:
         return replace(verdict, found=f"{verdict.found} (`record: events` would say more of who and when)")
     if metric in _TIMES:
         return replace(verdict, device=_slowest(run, verdict.round))
-    if metric not in run.devices or (used := _Usage(run, metric)).per_step is None:
+    if metric not in run.devices or (usage := _usage(run, metric)) is None:
         return verdict
 
+    names = run.devices["device"]
     if expectation.scope == "device":
-        suspects = (run.devices[metric] > most) & (run.devices["group"] == (expectation.group or run.devices["group"]))
-        if used.after(used.rounds)[suspects].max() <= most:  # what the log does not show, such as a radio's tail
+        suspects = (run.devices[metric] > most).to_numpy()
+        if expectation.group:
+            suspects = suspects & (run.devices["group"] == expectation.group).to_numpy()
+        number = usage.first_round(lambda totals: totals[suspects].max() > most)
+        if number is None:
             return verdict
-        at = _first(used, most, suspects.to_numpy())
-        over = np.where(suspects, used.after(at + 1), -np.inf)
-        return replace(verdict, round=at + 1, device=run.devices["device"].iloc[over.argmax()])
-    if not verdict.round and used.after(used.rounds).sum() <= most:
+        return replace(
+            verdict, round=number, device=names.iloc[np.where(suspects, usage.after(number), -np.inf).argmax()]
+        )
+
+    number = verdict.round or usage.first_round(lambda totals: totals.sum() > most)
+    if number is None:
         return verdict
-    number = verdict.round or _first(used, most, None) + 1
-    in_round = used.after(number) - used.after(number - 1)
-    device = run.devices["device"].iloc[in_round.argmax()] if in_round.max() > 0 else None
+    in_round = usage.after(number) - usage.after(number - 1)
+    device = names.iloc[in_round.argmax()] if in_round.max() > 0 else None
     if device is None and metric == "late_updates":  # it was waited for, so no step was cut short
         device = _slowest(run, number)
     return replace(verdict, round=number, device=device)
@@ -55,56 +59,62 @@ def _slowest(run: Recorded, number: int | None) -> str | None:
     return next(iter(names), None)
 
 
-def _first(used: "_Usage", most: float, suspects: np.ndarray | None) -> int:
-    """Return the index of the first round after which one of the suspects, or else all together, used too much."""
-
-    def passed(at: int) -> bool:
-        so_far = used.after(at + 1)
-        return bool((so_far.sum() if suspects is None else so_far[suspects].max()) > most)
-
-    return bisect_left(range(used.rounds - 1), True, key=passed)
-
-
+@dataclass(frozen=True)
 class _Usage:
-    """A column of the devices' table, as it grew. It is a sum over steps, and a steady rate for the time between."""
+    """A column of the devices' table, as it grew: `per_s` for each device all the time, and `per_step` on top.
 
-    def __init__(self, run: Recorded, metric: str) -> None:
-        assert run.steps is not None
-        self._steps = steps = run.steps[run.steps["device"] >= 0]
-        self._ends_s, self.rounds = np.append(0.0, run.rounds["end_s"]), len(run.rounds)
-        self._per_s: Floats = np.zeros(len(run.devices))
-        self._gradual = metric not in ("late_updates", "failed_updates", "rounds_joined")
-        self.per_step: pd.Series[float] | pd.Series[bool] | None = None
-        stem, _, unit = metric.rpartition("_")
-        if metric in _BITS:
-            self.per_step = steps["amount"] * (steps["state"] == _BITS[metric])
-        elif metric in ("late_updates", "failed_updates"):
-            # A deadline cuts a step short at an aggregation, and a failure does so at any other time.
-            at_deadline = steps["end_s"].isin(run.aggregations["time_s"]) & (run.protocol.get("late") != "wait")
-            counted = run.devices[metric].to_numpy()[steps["device"]] > 0
-            self.per_step = ~steps["finished"] & counted & (at_deadline == (metric == "late_updates"))
-        elif metric == "rounds_joined":
-            self.per_step = ~steps.duplicated(["device", "round"])
-        elif stem in (*BUSY, "idle", "energy"):
-            rates = {
-                state: (run.devices[f"{state}_{unit}"] / run.devices[f"{state}_s"])
-                .replace(np.inf, 0)
-                .fillna(0)
-                .to_numpy()
-                * (stem in (state, "energy"))
-                for state in (*BUSY, "idle")
-            }
-            self._per_s = rates["idle"]
-            extra = sum((rates[s] - rates["idle"])[steps["device"]] * (steps["state"] == s) for s in BUSY)
-            self.per_step = extra * (steps["end_s"] - steps["start_s"])
+    A step's part accrues evenly while it lasts if `gradual`, and otherwise when it ends.
+    """
+
+    steps: pd.DataFrame
+    round_ends_s: Floats  # from round 0, which ends at 0 s
+    per_s: Floats
+    per_step: Floats
+    gradual: bool
 
     def after(self, number: int) -> Floats:
         """Return each device's total at the end of a round."""
-        steps, now_s = self._steps, self._ends_s[number]
-        done = (steps["end_s"] <= now_s) & (steps["round"] <= number)
-        if self._gradual:
-            done = ((now_s - steps["start_s"]) / (steps["end_s"] - steps["start_s"])).clip(0, 1).fillna(done * 1.0)
-        totals: Floats = (
-            np.bincount(steps["device"], done * 1.0 * self.per_step, len(self._per_s)) + self._per_s * now_s
-        )
+        steps, now_s = self.steps, self.round_ends_s[number]
+        done = ((steps["end_s"] <= now_s) & (steps["round"] <= number)).astype(float)
+        if self.gradual:
+            done = ((now_s - steps["start_s"]) / (steps["end_s"] - steps["start_s"])).clip(0, 1).fillna(done)
+        totals: Floats = np.bincount(steps["device"], done * self.per_step, len(self.per_s)) + self.per_s * now_s
         return totals
+
+    def first_round(self, too_much: Callable[[Floats], bool | np.bool_]) -> int | None:
+        """Return the first round after which the totals are too much; None if that is in what the log leaves out."""
+        numbers = range(1, len(self.round_ends_s))
+        at = bisect_left(numbers, True, key=lambda number: bool(too_much(self.after(number))))
+        return numbers[at] if at < len(numbers) else None
+
+
+def _usage(run: Recorded, metric: str) -> _Usage | None:
+    """Return None for a metric that the log does not show, such as the energy of a radio's tail."""
+    assert run.steps is not None
+    steps = run.steps[run.steps["device"] >= 0]
+    per_s: Floats = np.zeros(len(run.devices))
+    stem, _, unit = metric.rpartition("_")
+    if metric in _BITS:
+        per_step = steps["amount"] * (steps["state"] == _BITS[metric])
+    elif metric in ("late_updates", "failed_updates"):
+        # A deadline cuts a step short at an aggregation, and a failure does so at any other time.
+        at_deadline = steps["end_s"].isin(run.aggregations["time_s"]) & (run.protocol.get("late") != "wait")
+        counted = run.devices[metric].to_numpy()[steps["device"]] > 0
+        per_step = ~steps["finished"] & counted & (at_deadline == (metric == "late_updates"))
+    elif metric == "rounds_joined":
+        per_step = ~steps.duplicated(["device", "round"])
+    elif stem in (*BUSY, "idle", "energy"):
+        rates = {state: _mean_rate(run.devices, state, unit) * (stem in (state, "energy")) for state in (*BUSY, "idle")}
+        per_s = rates["idle"]
+        above_idle = sum((rates[state] - per_s)[steps["device"]] * (steps["state"] == state) for state in BUSY)
+        per_step = above_idle * (steps["end_s"] - steps["start_s"])
+    else:
+        return None
+    gradual = metric not in ("late_updates", "failed_updates", "rounds_joined")
+    return _Usage(steps, np.append(0.0, run.rounds["end_s"]), per_s, per_step.to_numpy(float), gradual)
+
+
+def _mean_rate(devices: pd.DataFrame, state: str, unit: str) -> Floats:
+    """Return each device's joules, or seconds, for a second in the state; 0 if it was never in it."""
+    rates: Floats = (devices[f"{state}_{unit}"] / devices[f"{state}_s"]).replace(np.inf, 0).fillna(0).to_numpy()
+    return rates

@@ -26,7 +26,7 @@ def pieces(run: Recorded, path: pd.DataFrame) -> pd.DataFrame:
     lengths_s = path["end_s"] - path["start_s"]
     shared_s = np.minimum(path["shared_s"], lengths_s - path["latency_s"])
     own_s = lengths_s - path["latency_s"] - shared_s
-    crumbs = (own_s < _ROUNDING * lengths_s) & (shared_s > 0)
+    crumbs = (own_s < _ROUNDING * lengths_s) & (shared_s > 0)  # left by rounding, and no cause of their own
     times = {"latency": path["latency_s"], "shared": shared_s + own_s * crumbs, "own": own_s * ~crumbs}
     by = ["round", "actor", "device", "kind", "state", "bottleneck"]
     sums = path[by].assign(**times).groupby(by, observed=True, dropna=False, sort=False).sum().reset_index()
@@ -34,6 +34,7 @@ def pieces(run: Recorded, path: pd.DataFrame) -> pd.DataFrame:
     for name in ("group", "node"):
         table[name] = run.devices[name].reindex(table["device"]).array
 
+    # Rows that are alike have one cause, so only the first of each is looked up.
     names = _Names(run)
     alike = table.groupby(["limit", "kind", "state", "bottleneck", "group", "node"], observed=True, dropna=False)
     causes = pd.DataFrame([names.of(row) for row in alike.head(1).itertuples()], alike.head(1).index, Cause._fields)
@@ -45,6 +46,7 @@ def pieces(run: Recorded, path: pd.DataFrame) -> pd.DataFrame:
 
 
 def clock(run: Recorded) -> Cause:
+    """Return what ends a round that does not wait for its steps."""
     if "cloud_interval" in run.protocol:
         return Cause(WAIT, "the cloud interval", "protocol.cloud_interval")
     return Cause(WAIT, "the deadline", "protocol.deadline" if "deadline" in run.protocol else None)
@@ -60,13 +62,14 @@ def _paced(run: Recorded, path: pd.DataFrame, table: pd.DataFrame) -> "pd.Series
     missed = (rounds["late_updates"] > 0) & (run.protocol.get("late") != "wait")
     if "edges" in run.protocol and "deadline" in run.protocol:  # each edge round has its own
         cuts = (~path["finished"]).groupby(path["round"]).sum().reindex(rounds.index, fill_value=0)
-        return (
-            (missed * cuts * parse(run.protocol["deadline"], Kind.TIME).value / rounds["round_s"]).clip(0, 1).fillna(0)
-        )
+        deadline_s = parse(run.protocol["deadline"], Kind.TIME).value
+        return (missed * cuts * deadline_s / rounds["round_s"]).clip(0, 1).fillna(0)
     return missed.astype(float)
 
 
 class _Names:
+    """Gives a piece of the path its cause, in the words and keys of the run's scenario."""
+
     def __init__(self, run: Recorded) -> None:
         self._run, network = run, run.settings["network"]
         self._keys: dict[str, str] = {}

@@ -49,15 +49,16 @@ def critical_path(run: Recorded) -> pd.DataFrame:
 
 
 class _Walk:
+    """Goes back through `steps`, which are in the order of their ends. A row is a position there."""
+
     def __init__(self, run: Recorded) -> None:
         assert run.steps is not None
         self._run, steps = run, run.steps
         # A queue's time is that of the steps ahead in it, and other traffic matters through the links that it takes.
-        left_out = ["queue", *["traffic"] * bool(run.protocol)]
+        left_out = ["queue", "traffic"] if run.protocol else ["queue"]
         lasting = steps["end_s"] - steps["start_s"] > 2 * TIE * steps["end_s"]
-        self.steps = steps[lasting & ~steps["kind"].isin(left_out)].sort_values(
-            "end_s", kind="stable", ignore_index=True
-        )
+        steps = steps[lasting & ~steps["kind"].isin(left_out)]
+        self.steps = steps.sort_values("end_s", kind="stable", ignore_index=True)
         self.round_ends_s: list[float] = run.rounds["end_s"].tolist()
         self._start_s, self._end_s, self._finished = (
             self.steps[c].to_numpy() for c in ("start_s", "end_s", "finished")
@@ -73,7 +74,7 @@ class _Walk:
         own_previous, rows, starts_s, row = self._own_previous(), [], [], WAITING
         while now_s > 0:
             following, row = row, WAITING if row == WAITING else own_previous.item(row)
-            if row == WAITING:
+            if row == WAITING:  # the actor had not just ended a step, so it waited for another's or for a clock
                 at = bisect_left(self.round_ends_s, now_s * (1 - _GAP))
                 closes = at < len(self.round_ends_s) and self.round_ends_s[at] <= now_s * (1 + _GAP)
                 opened_s = self.round_ends_s[at - 1] if at else 0.0
@@ -103,6 +104,7 @@ class _Walk:
         tied = slice(first, stop)
         serving = following != WAITING and self._serving[following]
         finished = self._finished[tied]
+        # A step at the same edge comes first, then one whose end others wait for, then one that a clock cut short.
         rank = 2 * (finished & (self._serving if serving else self._reporting)[tied]) + ~finished
         if following != WAITING:
             rank += 4 * (self._edges[tied] == self._edges[following])
@@ -137,6 +139,7 @@ class _Walk:
         return openers
 
     def _own_previous(self) -> Ints:
+        """For each step, return the one that its actor finished just as it began, or WAITING."""
         order = np.argsort(self._actor, kind="stable")
         before, after = order[:-1], order[1:]
         joined = (self._actor[before] == self._actor[after]) & self._finished[before]

@@ -34,8 +34,8 @@ class Explanation:
     """`time` divides the critical path, and adds up to the run's length. `energy` adds up to the devices' energy.
 
     `rounds` names the device, step and cause that took the most of each round, and `path` has every stretch.
-    `plan` sets a game's decisions beside their outcome. With `record: totals` there is no path: `time` is then the
-    average device's, and `bottleneck`, `rounds` and `path` are None.
+    `plan` sets a game's decisions beside their outcome, and `pieces` has the path's seconds by round, actor and cause.
+    With `record: totals` there is no path: `time` is then the average device's, and what follows `plan` is None.
     """
 
     duration_s: float
@@ -76,16 +76,15 @@ class Explanation:
 def explanation_of(run: Recorded) -> Explanation:
     duration_s, states = run.summary["duration_s"], [state for state in STATES if f"{state}_j" in run.devices]
     energy = run.devices.groupby("group", sort=False)[["energy_j", *(f"{state}_j" for state in states)]].sum()
-    known = energy.reset_index(), plan_and_outcome(run)
+    energy, plan = energy.reset_index(), plan_and_outcome(run)
     if run.steps is None:
         means_s = {WAIT if state == "idle" else state: run.devices[f"{state}_s"].mean() for state in (*BUSY, "idle")}
-        return Explanation(duration_s, _division(pd.Series(means_s).dropna(), duration_s), *known)
+        return Explanation(duration_s, _division(pd.Series(means_s).dropna(), duration_s), energy, plan)
     path = critical_path(run)
     table = pieces(run, path)
     time = _division(table.groupby("part")["seconds"].sum(), duration_s)
-    return Explanation(
-        duration_s, time, *known, _bottleneck(run, table, "closed_by" in path), _rounds(run, path, table), path, table
-    )
+    bottleneck = _bottleneck(run, table, overlapping="closed_by" in path)
+    return Explanation(duration_s, time, energy, plan, bottleneck, _rounds(run, path, table), path, table)
 
 
 def _division(seconds: "pd.Series[float]", duration_s: float) -> pd.DataFrame:
@@ -99,7 +98,8 @@ def _bottleneck(run: Recorded, table: pd.DataFrame, overlapping: bool) -> Bottle
         return None
     free_s, paced_s = (table["seconds"] - table["paced_s"]).groupby(table["cause"]).sum(), float(table["paced_s"].sum())
     if paced_s > free_s.max():
-        return Bottleneck(*clock(run)[1:], paced_s, paced_s / run.summary["duration_s"])
+        pace = clock(run)
+        return Bottleneck(pace.cause, pace.key, paced_s, paced_s / run.summary["duration_s"])
     name, seconds = str(free_s.idxmax()), float(free_s.max())
     rows = table[table["cause"] == name]
     first = rows.iloc[0]
@@ -110,6 +110,7 @@ def _bottleneck(run: Recorded, table: pd.DataFrame, overlapping: bool) -> Bottle
 
 
 def _largest(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """Return for each round the value of `by` with the most seconds."""
     sums = table.groupby(["round", *by], observed=True, sort=False)["seconds"].sum().reset_index()
     return sums.sort_values("seconds", ascending=False, kind="stable").drop_duplicates("round").set_index("round")
 

@@ -5,17 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..scenarios.metrics import OF_GAMES
 from .recorded import Recorded
 from .steps import BUSY
 
 
 def plan_and_outcome(run: Recorded) -> pd.DataFrame | None:
-    decisions = run.decisions or {}
-    kind = run.settings["game"]["kind"] if decisions else None
-    return (
-        {"coalition": _coalitions, "split-stackelberg": _contract}[kind](run, decisions) if kind in OF_GAMES else None
-    )
+    """Return None without a game, and for a user's own."""
+    if not run.decisions:
+        return None
+    compare = {"coalition": _coalitions, "split-stackelberg": _contract}.get(run.settings["game"]["kind"])
+    return compare(run, run.decisions) if compare else None
 
 
 def _coalitions(run: Recorded, decisions: dict[str, Any]) -> pd.DataFrame:
@@ -47,13 +46,14 @@ def _coalitions(run: Recorded, decisions: dict[str, Any]) -> pd.DataFrame:
 def _contract(run: Recorded, decisions: dict[str, Any]) -> pd.DataFrame:
     """A row a client. Samples are those of one round, and the game does not reckon with idle energy."""
     devices, samples = run.devices, np.array(decisions["samples"])
+    active_j = devices[[f"{state}_j" for state in BUSY]].sum(axis=1)
     return pd.DataFrame(
         {
             "device": devices["device"],
             "planned_samples": decisions["contributed_samples"],
             "samples": samples,
             "planned_energy_j": np.where(samples > 0, decisions["energy_j"], 0.0),
-            "active_energy_j": devices[[f"{state}_j" for state in BUSY]].sum(axis=1),
-            "idle_energy_j": devices["energy_j"] - devices[[f"{state}_j" for state in BUSY]].sum(axis=1),
+            "active_energy_j": active_j,
+            "idle_energy_j": devices["energy_j"] - active_j,
         }
     )

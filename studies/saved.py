@@ -71,7 +71,16 @@ def read(folder: str | PathLike[str]) -> SavedRun | Sweep:
             tables = {table: _csv(folder / f"{table}.csv", about["keys"]) for table in SWEEP_TABLES}
             provenance, settings = _json(folder / "provenance.json"), _yaml(folder / "scenario.yaml")
             inputs = tuple(path for path in saved_inputs(folder) if path.is_file() and not path.is_symlink())
-            return Sweep(about["name"], about["keys"], about["baseline"], provenance, settings, **tables, inputs=inputs)
+            return Sweep(
+                about["name"],
+                about["keys"],
+                about["baseline"],
+                provenance,
+                settings,
+                **tables,
+                scenario=None,
+                inputs=inputs,
+            )
     if (folder / JOURNAL).is_file():
         raise FedtempoError(f"The sweep in `{name}` has not finished; run its command again, with --out, to resume it")
     problem = "holds no finished results" if folder.is_dir() else "is not a folder"

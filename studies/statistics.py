@@ -17,6 +17,9 @@ class Estimate(NamedTuple):
     high: float
 
 
+UNKNOWN = Estimate(math.nan, math.nan, math.nan)
+
+
 def half_width(deviation: Any, count: Any) -> Any:
     """Return half of Student's t interval, from the sample standard deviation."""
     return stdtrit(count - 1, 1 - _TAIL) * deviation / np.sqrt(count)
@@ -29,7 +32,7 @@ def mean_of(values: Floats) -> Estimate:
     [2.0, -0.484, 4.484]
     """
     if not len(values):
-        return Estimate(math.nan, math.nan, math.nan)
+        return UNKNOWN
     shifted = values - values[0]  # so that equal values give exactly that value, and no width
     mean = float(values[0] + shifted.mean())
     half = float(half_width(shifted.std(ddof=1), len(values))) if len(values) > 1 else math.nan

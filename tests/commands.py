@@ -1,9 +1,12 @@
-"""The `cli` fixture: commands as a shell sees them, run in an empty folder."""
+"""Fixtures for commands as a shell sees them, run in an empty folder."""
 
+import json
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from support import PLAIN
 
 from fedtempo.cli.app import main
 
@@ -24,3 +27,10 @@ def cli(tmp_path, monkeypatch, capsys):
 
     monkeypatch.chdir(tmp_path)
     return call
+
+
+@pytest.fixture
+def sweep_twice(cli):
+    """Sweep the plain scenario over two seeds into the folder `s`, with these further arguments."""
+    Path("s.json").write_text(json.dumps(PLAIN))
+    return lambda *arguments: cli("sweep", "s.json", "--repeats", "2", "--out", "s", *arguments)

@@ -14,6 +14,7 @@ import pytest
 from ruamel.yaml import YAML
 
 import fedtempo
+from fedtempo.scenarios.expectations import Expectation
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -49,6 +50,11 @@ def test_the_readmes_commands_and_program(tmp_path):
 
 def test_the_manuals_scenario():
     assert fedtempo.run(YAML(typ="safe").load(blocks(ROOT / "docs/scenarios.md", "yaml")[0])).summary["rounds"] == 10
+
+
+def test_the_manuals_expectations():
+    bounds = YAML(typ="safe").load(blocks(ROOT / "docs/expectations.md", "yaml")[0])["expect"]
+    assert [Expectation.read(bound).scope for bound in bounds] == ["run", "run", "round", "round", "device", "device"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -23,11 +23,8 @@ def write(tmp_path):
 
 
 def upload_s(rate, size="1 MB", **changes):
-    return (
-        run(UPLOAD, {"devices.phones.uplink": rate, "workload.model_size": size}, changes)
-        .devices["transmit_s"]
-        .tolist()
-    )
+    result = run(UPLOAD, {"devices.phones.uplink": rate, "workload.model_size": size}, changes)
+    return result.devices["transmit_s"].tolist()
 
 
 @pytest.mark.parametrize(

@@ -203,27 +203,8 @@ def test_bundled_scenarios_survive_saving_and_fit_the_schema(name, tmp_path):
     assert not validator.is_valid(written | {"protocol": written["protocol"] | {"rouns": 1}})
 
 
-ODD = [
-    None,
-    0,
-    -1,
-    1,
-    2,
-    0.5,
-    math.nan,
-    math.inf,
-    1e300,
-    True,
-    "",
-    "x",
-    "radio",
-    "unlimited",
-    "nearest",
-    [],
-    {},
-    [1],
-    {1: 2},
-]
+ODD = [None, 0, -1, 1, 2, 0.5, math.nan, math.inf, 1e300, True]
+ODD += ["", "x", "radio", "unlimited", "nearest", [], {}, [1], {1: 2}]
 
 
 def places(data):

@@ -63,7 +63,6 @@ def test_intervals_cover_a_known_mean_95_times_in_100():
     durations_s = sweep(LUCK, repeats=3200).runs["duration_s"].to_numpy()
     intervals = [statistics.mean_of(sample) for sample in durations_s.reshape(400, 8)]
     covered = sum(low <= 3 <= high for _, low, high in intervals)
-    print(f"{covered} of 400 intervals cover the mean")
     assert 369 <= covered <= 391
 
 
@@ -197,24 +196,14 @@ def test_a_stopped_sweep_resumes_and_may_grow(tmp_path):
         assert (out / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
 
 
-def test_results_of_a_changed_input_file_are_neither_mixed_in_nor_lost(cli):
-    Path("s.json").write_text(json.dumps(PLAIN))
+def test_results_of_a_changed_input_file_are_neither_mixed_in_nor_lost(sweep_twice):
     Path("up.csv").write_text("rate\n8\n8\n")
-    command = (
-        "sweep",
-        "s.json",
-        "--repeats",
-        "2",
-        "--out",
-        "s",
-        "--set",
-        f"{UPLINK}={{csv: up.csv, column: rate, unit: Mbit/s}}",
-    )
-    assert cli(*command).status == cli(*command).status == 0
+    from_file = "--set", f"{UPLINK}={{csv: up.csv, column: rate, unit: Mbit/s}}"
+    assert sweep_twice(*from_file).status == sweep_twice(*from_file).status == 0
     Path("up.csv").write_text("rate\n8\n4\n")
-    assert "not this sweep's" in cli(*command).err
+    assert "not this sweep's" in sweep_twice(*from_file).err
     assert fedtempo.read("s").runs["duration_s"].tolist() == [3, 3]
-    assert cli(*command, "--overwrite").status == 0
+    assert sweep_twice(*from_file, "--overwrite").status == 0
     assert fedtempo.read("s").runs["duration_s"].tolist() == [4, 4]
 
 

@@ -1,6 +1,5 @@
 """Sweeps over processes and a Dask cluster, killed and resumed, with users' code and with shared training."""
 
-import json
 import os
 import signal
 import subprocess
@@ -10,6 +9,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import PLAIN
 
@@ -67,17 +67,9 @@ def test_dask_gives_the_same_tables_though_a_worker_is_killed(tmp_path, alone):
     with ExitStack() as stack:
         spec = {"cls": distributed.Scheduler, "options": local | {"port": 0}}
         address = stack.enter_context(distributed.SpecCluster(scheduler=spec)).scheduler_address
-        command = [
-            sys.executable,
-            "-m",
-            "distributed.cli.dask_worker",
-            address,
-            "--host",
-            "127.0.0.1",
-            "--nthreads",
-            "1",
-        ]
-        command += ["--no-nanny", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--local-directory", "."]
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--host", "127.0.0.1"]
+        command += ["--nthreads", "1", "--no-nanny", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        command += ["--local-directory", "."]
         started = []
         for name in "ab":
             (tmp_path / name).mkdir()
@@ -108,46 +100,34 @@ class First(Selector):
 
 def own_selector(body):
     Path("own.py").write_text(SELECTOR.format(body))
-    Path("s.json").write_text(json.dumps(PLAIN))
-    return (
-        "sweep",
-        "s.json",
-        "--repeats",
-        "2",
-        "--out",
-        "s",
-        "--set",
-        "protocol.select={kind: 'own.py:First', count: 1}",
-    )
+    return "--set", "protocol.select={kind: 'own.py:First', count: 1}"
 
 
-def test_users_code_needs_consent_reaches_workers_and_is_an_input_file(cli):
-    command = own_selector("__import__('numpy').arange(1)")
-    assert "--allow-code" in cli(*command).err
-    assert cli(*command, "--allow-code", "--jobs", "2").status == 0
+def test_users_code_needs_consent_reaches_workers_and_is_an_input_file(cli, sweep_twice):
+    selector = own_selector("__import__('numpy').arange(1)")
+    assert "--allow-code" in sweep_twice(*selector).err
+    assert sweep_twice(*selector, "--allow-code", "--jobs", "2").status == 0
     assert fedtempo.read("s").runs["updates"].tolist() == [1, 1]
     own_selector("__import__('numpy').arange(2)")
-    assert "not this sweep's" in cli(*command, "--allow-code").err
+    assert "not this sweep's" in sweep_twice(*selector, "--allow-code").err
     Path("own.py").write_text("raise SystemExit('reading results ran the code')")
     assert cli("report", "s").status == 0
 
 
-def test_a_fault_in_users_code_is_recorded(cli):
-    assert cli(*own_selector("1 / 0"), "--allow-code").status == 2
+def test_a_fault_in_users_code_is_recorded(sweep_twice):
+    assert sweep_twice(*own_selector("1 / 0"), "--allow-code").status == 2
     assert fedtempo.read("s").failed["error"].str.contains("ZeroDivisionError").tolist() == [True, True]
 
 
 @pytest.mark.slow
-def test_a_run_that_kills_its_process_fails_alone(cli):
-    command = own_selector("__import__('os')._exit(1) if arguments[1] == 2 else [0]")
-    ran = cli(*command, "--allow-code", "--jobs", "2", "--repeats", "1", "--vary", "protocol.select.count=1,2")
+def test_a_run_that_kills_its_process_fails_alone(sweep_twice):
+    selector = own_selector("__import__('os')._exit(1) if arguments[1] == 2 else [0]")
+    ran = sweep_twice(*selector, "--allow-code", "--jobs", "2", "--repeats", "1", "--vary", "protocol.select.count=1,2")
     assert (ran.status, "killed or crashed" in ran.err) == (2, True)
     assert fedtempo.read("s").summary["failed"].tolist() == [0, 1]
 
 
 def test_a_class_from_a_program_reaches_workers():
-    import numpy as np
-
     class Last(Selector):
         def choose(self, *arguments):
             return np.array([1])

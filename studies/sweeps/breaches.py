@@ -42,5 +42,5 @@ def _first_breaches(design: Design, jobs: list[Job], done: Mapping[Key, Outcome]
 
 def _learned(outcome: Outcome, target_accuracy: float | None) -> Learned:
     """Return a run's training from its tables, which are all that a resumed sweep has of it."""
-    scores = {name: outcome.rounds[name] for name in SCORES}
+    scores = {name: outcome.rounds[name] for name in SCORES if name in outcome.rounds}
     return Learned(scores, target_accuracy, outcome.summary.get("rounds_to_target"))

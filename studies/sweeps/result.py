@@ -38,8 +38,8 @@ class Sweep:
     rounds: pd.DataFrame
     summary: pd.DataFrame
     expectations: pd.DataFrame
-    scenario: Scenario | None = None  # not when read from a folder, as loading it could run code
-    inputs: tuple[Path, ...] = ()  # the files in that folder that `settings` names
+    scenario: Scenario | None  # not when read from a folder, as loading it could run code
+    inputs: tuple[Path, ...]  # the files in that folder that `settings` names
 
     @property
     def failed(self) -> pd.DataFrame:

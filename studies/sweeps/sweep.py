@@ -95,6 +95,7 @@ def carry_out(
         first.scenario.plain(),
         **tables(planned, [done[job.key] for job in jobs]),
         scenario=first.scenario,
+        inputs=(),
     )
     if out:
         with filling(out, overwrite=True, keep=[JOURNAL]) as scratch:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..statistics import mean_of, share_of
+from ...core.arrays import Floats
+from ..statistics import UNKNOWN, Estimate, mean_of, share_of
 from .jobs import Outcome
 from .points import Design
 
@@ -59,9 +60,9 @@ def _summary(runs: pd.DataFrame, repeats: int, baseline: int) -> pd.DataFrame:
         values = runs[name].to_numpy(float, na_value=np.nan).reshape(-1, repeats)
         rows = [row[kept] for row, kept in zip(values, finished, strict=True)]
         if name == "expectations_met":  # a run that failed met nothing
-            means = [share_of(int(row.sum()), repeats) if row.sum() >= 0 else mean_of(row) for row in rows]
+            means = [_share(row, repeats) for row in rows]
         elif pd.api.types.is_bool_dtype(runs[name]):
-            means = [share_of(int(r.sum()), len(r)) if len(r) and r.sum() >= 0 else mean_of(r) for r in rows]
+            means = [_share(row, len(row)) for row in rows]
         else:
             means = list(map(mean_of, rows))
         paired = zip(values - values[baseline], finished & finished[baseline], strict=True)
@@ -69,6 +70,11 @@ def _summary(runs: pd.DataFrame, repeats: int, baseline: int) -> pd.DataFrame:
         parts = ("mean", "low", "high", "diff", "diff_low", "diff_high")
         columns |= {f"{name}_{part}": column for part, column in zip(parts, estimates.T, strict=True)}
     return pd.DataFrame(columns)
+
+
+def _share(flags: Floats, count: int) -> Estimate:
+    """As with a mean, a missing value leaves no estimate."""
+    return share_of(int(flags.sum()), count) if count and not np.isnan(flags).any() else UNKNOWN
 
 
 def _expectations(labels: pd.DataFrame, design: Design, outcomes: Sequence[Outcome]) -> pd.DataFrame:

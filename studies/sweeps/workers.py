@@ -15,7 +15,9 @@ from typing import Any, Protocol
 from ...core.errors import FedtempoError, printable, quoted
 
 Task = Callable[[Any], Any]
-_WORTH_WORKERS_S, _CONNECT_S, _IN_FLIGHT = 5.0, 10, 4096
+_WORTH_WORKERS_S = 5.0  # of work left, to pay for starting them
+_CONNECT_S = 10
+_IN_FLIGHT = 4096  # batches that a Dask scheduler holds at a time
 
 
 class Workers(Protocol):
