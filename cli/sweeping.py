@@ -69,14 +69,15 @@ def sweep(
         progress_bar(name) as progress,
     ):
         finished = carry_out(planned, runner.Runner(pool), out, overwrite, progress)
+    metrics = metric if metric and finished.metrics else []  # if every run failed, that is the error to report
     if json:
         show_json(finished.plain())
     else:
         try:
-            show(sweep_summary(finished, metric or ()), "")
+            show(sweep_summary(finished, metrics), "")
         except FedtempoError as error:  # a metric's name can be checked only now
             raise FedtempoError(f"{error}\nResults are in {out}; `fedtempo report` also takes --metric") from None
-    announce(finished, out, report, json, metric or ())
+    announce(finished, out, report, json, metrics)
     finished.raise_for_failures()
     raise typer.Exit(0 if finished.met else 1)
 

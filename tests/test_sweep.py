@@ -102,6 +102,10 @@ def test_a_misspelled_metric_does_not_hide_where_the_results_are(cli):
     assert (ran.status, "`duration_s`?" in ran.err, "runs/fedavg-campus-sweep-001" in ran.err) == (2, True, True)
 
 
+def test_a_metric_does_not_hide_that_every_run_failed(sweep_twice):
+    assert "2 of 2 runs failed" in sweep_twice("--set", f"{UPLINK}=0 bit/s", "--metric", "duration_s").err
+
+
 def test_every_point_is_checked_before_any_runs(monkeypatch):
     monkeypatch.setattr(jobs, "run", lambda *_, **__: pytest.fail("a run was started"))
     with pytest.raises(fedtempo.ScenarioError) as caught:
