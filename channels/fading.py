@@ -17,6 +17,7 @@ from ..core.streams import Streams
 from ..core.units import Kind
 from .traces import SHORTEST_STEP_S
 
+Amplitudes = NDArray[np.complexfloating[Any, Any]]
 COHERENCE = Word("run", "round", otherwise=Quantity(Kind.TIME, least=SHORTEST_STEP_S))
 _WAVES = 64  # the correlation of the power is then within 1/64 of Clarke's
 
@@ -48,7 +49,7 @@ class _Scattered(Fading):
         if self.doppler_hz and isinstance(self.coherence, str):
             yield Mistake(("coherence",), "with `doppler` this is the time step; give a time well below 1 / doppler")
 
-    def scattered(self, links: Streams, blocks: Ints) -> NDArray[np.complexfloating[Any, Any]]:
+    def scattered(self, links: Streams, blocks: Ints) -> Amplitudes:
         """Return complex amplitudes of mean power 1.
 
         With a Doppler shift they are a sum of waves from evenly spread angles (Clarke, 1968), whose correlation over a
@@ -57,11 +58,22 @@ class _Scattered(Fading):
         if not self.doppler_hz:
             draws = links.at(blocks)
             return np.asarray(np.sqrt(draws.exponential()) * np.exp(2j * np.pi * draws.named("phase").uniform()))
-        turns, amplitude = self.doppler_hz * float(self.coherence) * blocks, np.zeros((), complex)
+        angles, phases, amplitude = links.named("angle"), links.named("phase"), np.zeros((), complex)
         for wave in range(_WAVES):
-            shift = np.cos(np.pi * (wave + links.named("angle").at(wave).uniform()) / _WAVES)
-            amplitude = amplitude + np.exp(2j * np.pi * (shift * turns + links.named("phase").at(wave).uniform()))
+            shift_hz = self.doppler_hz * np.cos(np.pi * (wave + angles.at(wave).uniform()) / _WAVES)
+            amplitude = amplitude + _phasors(phases.at(wave).uniform(), shift_hz * float(self.coherence), blocks)
         return np.asarray(amplitude / np.sqrt(_WAVES))
+
+
+def _phasors(start_turns: Floats, turns_per_block: Floats, blocks: Ints) -> Amplitudes:
+    """Return exp(2 pi i (start + rate x block)). Along a row of neighbouring blocks, products are much quicker."""
+    in_a_row = np.ndim(blocks) == 1 and len(blocks) > 2 and start_turns.shape[-1] == 1 and np.all(np.diff(blocks) == 1)
+    first: Amplitudes = np.exp(2j * np.pi * (start_turns + turns_per_block * (blocks[0] if in_a_row else blocks)))
+    if not in_a_row:
+        return first
+    factors = np.repeat(np.exp(2j * np.pi * turns_per_block), len(blocks), axis=-1)
+    factors[..., :1] = first
+    return np.cumprod(factors, axis=-1, out=factors)
 
 
 @FADINGS.register

@@ -22,6 +22,18 @@ def groups(labels: Ints) -> Iterator[tuple[int, Ints]]:
         yield int(labels[at[0]]), at
 
 
+def least_of_group(values: Floats, labels: Ints) -> Floats:
+    """Return, for each row, the least values among the rows with its label.
+
+    >>> least_of_group(np.array([3.0, 2.0, 1.0]), np.array([5, 2, 5])).tolist()
+    [1.0, 2.0, 1.0]
+    """
+    distinct, group = np.unique(labels, return_inverse=True)
+    least = np.full((len(distinct), *values.shape[1:]), np.inf)
+    np.minimum.at(least, group, values)
+    return least[group]
+
+
 def time_for(amount: Floats | float, rate: Floats | float) -> Floats:
     """Return amount / rate, where nothing takes no time even at rate zero, and anything else takes for ever."""
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -4,9 +4,10 @@ from weakref import WeakSet
 
 import numpy as np
 
-from ..core.arrays import Bools, Floats, Ints
+from ..core.arrays import Bools, Floats, Ints, least_of_group
 from .kernel.engine import PRIVATE, Engine
 from .kernel.pools import Way
+from .kernel.state import NONE
 from .places import Places
 from .system import System
 
@@ -15,7 +16,10 @@ _DRAWS_PER_WINDOW, _FEWEST_BLOCKS, _MOST_BLOCKS = 1 << 16, 8, 1024
 
 
 class Channel:
-    """One direction of the air. Arrays have a row for each device that uses it; `active` are the round's rows."""
+    """One direction of the air. Arrays have a row for each device that uses it; `active` are the round's rows.
+
+    `width` is the number of blocks of fading in a window, or 0 where a draw holds for a round or longer.
+    """
 
     def __init__(self, name: str, engine: Engine, system: System, places: Places, used_by: Bools, width: int) -> None:
         self._name, self._engine, self._system, self._radio, self._places = name, engine, system, system.radio, places
@@ -27,10 +31,11 @@ class Channel:
         self._routes, self._airs = np.zeros(count, np.int64), dict[int, int]()
         self._mean_gains, self._links = np.zeros(count), system.fleet.streams[self.devices]
         self._stale = np.ones(count, bool)
-        self._windows = None
+        self._windows, self._supplied = None, NONE
         if width and self._radio.fading:
             step_s = float(self._radio.fading.coherence)
-            self._windows = engine.add_windows(count, np.arange(width) * step_s, width * step_s, self._supply)
+            self._window_s = width * step_s
+            self._windows = engine.add_windows(count, np.arange(width) * step_s, self._window_s, self._supply)
 
     def carry(self, way: Way) -> None:
         """Take over the radio devices' lanes of a way."""
@@ -60,6 +65,7 @@ class Channel:
         self._locate(rows[self._stale[rows]])
         if self._windows:  # the cap is then only what estimates and slow start go by
             self._windows.clear(rows)
+            self._supplied = NONE
             self._rates_bps[rows] = self._rates(rows, self._mean_gains[rows, None])[:, 0]
         else:
             self._rates_bps[rows] = self._faded_rates(rows, block)[:, 0]
@@ -83,15 +89,23 @@ class Channel:
 
     def _air(self, cell: int) -> int:
         if cell not in self._airs:
-            name = f"{'downlink ' * (self._name != 'uplink')}air of {self._system.topology.names[cell]}"
+            name = f"{'air' if self._name == 'uplink' else 'downlink air'} of {self._system.topology.names[cell]}"
             self._airs[cell] = self._engine.add_route([self._engine.add_resource(1.0, name)], air=True)
         return self._airs[cell]
 
     def _supply(self, window: int) -> None:
+        """Draw a window for the devices that may use the air in it. If it is asked for again, draw it for the rest."""
         assert self._windows
-        if len(rows := self._windows.lacking(self._active, window)):
+        engine, rows = self._engine, self._windows.lacking(self._active, window)
+        devices, on_air = self.devices[rows], np.zeros(len(rows), bool)
+        for way in self._ways:
+            on_air |= engine.on_way(way, devices)
+        if window != self._supplied and self._name != "broadcast":
+            rows = rows[on_air | engine.may_step_before(devices, (window + 1) * self._window_s)]
+        self._supplied = window
+        if len(rows):
             self._windows.fill(rows, window, self._faded_rates(rows, window * self._width % 2**62))
-            self._engine.refresh(self.devices[rows])
+            engine.refresh(devices[on_air])
 
     def _faded_rates(self, rows: Ints, first_block: int) -> Floats:
         column, blocks = rows[:, None], first_block + np.arange(self._width)
@@ -101,10 +115,7 @@ class Channel:
         rates_bps = self._radio.rate_bps(self._power_w[rows, None] * gains, self._band_hz[rows, None])
         if self._name != "broadcast":
             return rates_bps
-        cells, cell_of = np.unique(self._places.nodes[self.devices[rows]], return_inverse=True)
-        worst_bps = np.full((len(cells), rates_bps.shape[1]), np.inf)
-        np.minimum.at(worst_bps, cell_of, rates_bps)
-        return worst_bps[cell_of]
+        return least_of_group(rates_bps, self._places.nodes[self.devices[rows]])
 
 
 class Air:
@@ -144,7 +155,7 @@ class Air:
         self._participants = self._participants[nodes >= 0]
         self._tune()
 
-    def sharers(self, devices: Ints) -> Ints | int:
+    def _sharers(self, devices: Ints) -> Ints | int:
         """Return among how many each device's cell is divided, if these are the ones that use it."""
         cells = self._places.nodes[devices]
         return np.bincount(cells)[cells] if self._radio.sharing == "frequency" and len(cells) else 1
@@ -153,15 +164,14 @@ class Air:
         fleet, topology, places, everyone = self._system.fleet, self._system.topology, self._places, self._participants
         if self.uplink:
             devices = everyone[fleet.uplink.radio[everyone]]
-            allotted_hz, equal_hz = (
-                self._allotted_hz[devices],
-                places.bands_hz[places.nodes[devices]] / self.sharers(devices),
-            )
+            allotted_hz = self._allotted_hz[devices]
+            equal_hz = places.bands_hz[places.nodes[devices]] / self._sharers(devices)
             band_hz = np.where(np.isnan(allotted_hz), equal_hz, allotted_hz)
             self.uplink.tune(devices, band_hz, self._radiated_w[devices], self._block)
         if self.downlink:
             devices = everyone[fleet.downlink.radio[everyone]]
             band_hz, power_w = topology.downlinks[places.nodes[devices]].T
-            self.downlink.tune(devices, band_hz / self.sharers(devices), power_w / self.sharers(devices), self._block)
+            sharers = self._sharers(devices)
+            self.downlink.tune(devices, band_hz / sharers, power_w / sharers, self._block)
             if self.broadcast:
                 self.broadcast.tune(devices, band_hz, power_w, self._block)

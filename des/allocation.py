@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from .view import View
 
 
+_BISECTIONS = 50  # down to a float's last digits
+
+
 class Allocation(NamedTuple):
     """One entry for each participant. What is left out is an equal share of the band, or the scenario's value."""
 
@@ -36,8 +39,8 @@ class Allocator(Params):
             raise refusal(key, "sets clocks, which need every `speed` above zero and in Hz, or with `flop_per_cycle`")
         for name, values in allocation._asdict().items():
             if values is not None:
-                checked[name] = values = np.asarray(values, np.float64) + np.zeros(
-                    len(view) if np.ndim(values) == 0 else 1
+                checked[name] = values = (
+                    np.array(values, float) if np.ndim(values) else np.full(len(view), values, float)
                 )
                 if values.shape != (len(view),) or not np.all((values >= 0) & (values < 1e40)):
                     raise refusal(
@@ -78,10 +81,8 @@ class FinishTogether(Allocator):
         if not len(at):
             return Allocation()
         radio, bits, received_w = view.radio, view.radio_bits[at], (view.radio_power_w * view.gains)[at]
-        ready_s, (_, cell) = (
-            (view.compute_s + view.other_s(together=True))[at],
-            np.unique(view.cells[at], return_inverse=True),
-        )
+        ready_s = (view.compute_s + view.other_s(together=True))[at]
+        _, cell = np.unique(view.cells[at], return_inverse=True)
         whole_hz, equal_hz = np.zeros(cell.max() + 1), view.cell_band_hz[at] / np.bincount(cell)[cell]
         whole_hz[cell] = view.cell_band_hz[at]
         # Equal shares bound the time. Those that never finish on one are left without a band.
@@ -93,7 +94,7 @@ class FinishTogether(Allocator):
             rate_bps = time_for(bits, np.maximum(ends_s[cell] - np.where(able, ready_s, 0), 0))
             return np.where(able, radio.band_for_hz(np.minimum(rate_bps, 1e100), received_w), 0)
 
-        for _ in range(50):
+        for _ in range(_BISECTIONS):
             middle_s = (early_s + late_s) / 2
             fits = np.bincount(cell, needs_hz(middle_s)) <= whole_hz
             early_s, late_s = np.where(fits, early_s, middle_s), np.where(fits, middle_s, late_s)

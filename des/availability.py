@@ -70,22 +70,22 @@ class OnlineTrace(Availability, Logged):
     file: Annotated[InputFile, Input()] = setting(about="A CSV file with `device`, `start` and `end`.")
     repeat_s: Spell | None = setting(None, about="Start over after this long, such as `24 h`. Default: never.")
 
+    @property
+    def _log(self) -> Log:
+        return _read(self.file, self.time_unit, self.time_zero_s)
+
     def conflicts(self) -> Iterable[Mistake]:
         try:
-            if (
-                self.repeat_s is not None
-                and _read(self.file, self.time_unit, self.time_zero_s).times_s.max() > self.repeat_s
-            ):
+            if self._log.times_s.max() > (self.repeat_s or np.inf):
                 yield Mistake(("repeat",), "is shorter than the log; lengthen it")
-            _read(self.file, self.time_unit, self.time_zero_s)
         except ValueError as error:
             yield from (mistake.under("file") for mistake in mistakes_in(error))
 
     def misfits(self, count: int) -> Iterable[str]:
-        return filter(None, [_read(self.file, self.time_unit, self.time_zero_s).misfit(count)])
+        return filter(None, [self._log.misfit(count)])
 
     def start(self, streams: Streams) -> Status:
-        log, period_s = _read(self.file, self.time_unit, self.time_zero_s), self.repeat_s
+        log, period_s = self._log, self.repeat_s
 
         def status(devices: Ints, time_s: float) -> tuple[Bools, Floats]:
             base_s = time_s // period_s * period_s if period_s else 0.0

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
+from typing import NoReturn
 
 import numpy as np
 
@@ -28,6 +29,8 @@ class Exhausted(Exception):
 
 
 class Federation:
+    """`model` is the global model, `round` the round in progress, and `choices` counts the selections so far."""
+
     def __init__(
         self,
         system: System,
@@ -116,13 +119,12 @@ class Federation:
             yield self.sim.alarm(float(change_s.min()))
         return devices
 
-    def give_up(self, devices: Ints) -> None:
+    def give_up(self, devices: Ints) -> NoReturn:
+        """End the run, because these devices are gone for good."""
         if self._protocol and self._protocol.stop_when_empty:
             raise Exhausted
-        group, key = (
-            self.fleet.group_of(devices[0])[0],
-            "battery" if self.presence.empty(devices[:1])[0] else "availability",
-        )
+        group, _ = self.fleet.group_of(devices[0])
+        key = "battery" if self.presence.empty(devices[:1])[0] else "availability"
         names = listing([*(device_name(*self.fleet.group_of(device)) for device in devices[:5]), *devices[5:]])
         raise StuckError(
             f"The run cannot finish: at {approximately(self.sim.now, Kind.TIME)} in round {self.round}, "
@@ -153,9 +155,8 @@ class Federation:
             self._radiated_w[devices] = view.radio_power_w if radiated_w is None else radiated_w
             self.transport.set_pace(devices, 1.0 if clock_hz is None else clock_hz / view.clock_hz)
             for state in (State.COMPUTE, State.TRANSMIT):
-                self._engine.set_power(
-                    devices, state, fleet.power_w(state, self.transport.pace, self._radiated_w)[devices]
-                )
+                power_w = fleet.power_w(state, self.transport.pace, self._radiated_w)
+                self._engine.set_power(devices, state, power_w[devices])
         if self.transport.air:
             self.transport.air.begin_round(self.round, devices, self._radiated_w, bands_hz)
 

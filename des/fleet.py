@@ -36,6 +36,8 @@ def device_name(group: str, index: int) -> str:
 
 
 class Fleet:
+    """A device's index is its row in every column, and also its actor in the kernel."""
+
     def __init__(self, groups: Mapping[str, DeviceGroup], topology: Topology, seed: int) -> None:
         self.groups, self._topology = groups, topology
         self._streams = [group.streams(name, seed) for name, group in groups.items()]

@@ -32,7 +32,8 @@ from ..core.units import Kind
 
 FIBRE_M_PER_S = 2e8
 _RATE, _TIME, _METRES = Quantity(Kind.RATE, unlimited=True), Quantity(Kind.TIME), Quantity(Kind.DISTANCE, "any")
-_NODE_KEYS = ("speed", "cores", "flop_per_cycle", "bandwidth", "radio_power", "downlink_bandwidth")
+_STATION_KEYS = {"bandwidth": Kind.FREQUENCY, "radio_power": Kind.POWER, "downlink_bandwidth": Kind.FREQUENCY}
+_NODE_KEYS = ("speed", "cores", "flop_per_cycle", *_STATION_KEYS)
 
 
 @dataclass
@@ -226,19 +227,14 @@ class Sites(_PartsSource):
         points = table_points(table)
         assert points
         parts = Parts({name: {} for name in names}, placed=[(names, points)])
-        for key, kind in {
-            "bandwidth": Kind.FREQUENCY,
-            "radio_power": Kind.POWER,
-            "downlink_bandwidth": Kind.FREQUENCY,
-        }.items():
+        for key, kind in _STATION_KEYS.items():
             reader, column = Quantity(kind), table.find(key)
-            values = (
-                [given[key]] * len(names)
-                if key in given
-                else map(reader.write, column.values(reader) if column else ())
-            )
-            for node, value in zip(parts.nodes.values(), values, strict=False):
-                node[key] = value
+            if key in given:
+                for node in parts.nodes.values():
+                    node[key] = given[key]
+            elif column:
+                for node, value in zip(parts.nodes.values(), column.values(reader), strict=True):
+                    node[key] = reader.write(value)
         if link := given.get("backhaul"):
             parts.links = [
                 {"between": [link["to"], name], "rate": link["rate"], "latency": link["latency"]} for name in names

@@ -11,6 +11,8 @@ from .simulation import Simulation
 
 
 class Presence:
+    """Devices are `always` present without batteries and availability. If they `can_fail`, each turn needs `arm`."""
+
     def __init__(self, sim: Simulation, fleet: Fleet) -> None:
         self._sim, self._fleet = sim, fleet
         self.has_batteries = fleet.any_has(lambda group: group.battery_j)
@@ -28,12 +30,17 @@ class Presence:
         self.always = not (self.has_batteries or self._statuses)
         self.can_fail = bool(self._statuses) or self._chances is not None
 
+    @property
+    def horizon_s(self) -> float:
+        """The latest time that counts as now."""
+        return self._sim.now * (1 + TIE)
+
     def status(self, devices: Ints) -> tuple[Bools, Floats]:
         """Return whether each device can work now, and when its availability next changes."""
         present, change_s = np.ones(len(devices), bool), np.full(len(devices), np.inf)
         for rows, status in self._statuses:
             at = np.flatnonzero((devices >= rows.start) & (devices < rows.stop))
-            present[at], change_s[at] = status(devices[at] - rows.start, self._sim.now * (1 + TIE))
+            present[at], change_s[at] = status(devices[at] - rows.start, self.horizon_s)
         if self.has_batteries:
             empty = self.empty(devices)
             present[empty], change_s[empty] = False, np.inf
@@ -43,7 +50,11 @@ class Presence:
         return devices if self.always else devices[self.status(devices)[0]]
 
     def empty(self, devices: Ints) -> Bools:
-        return np.asarray(self._sim.engine.read_energy(devices)[2] < np.inf)
+        return self.runs_out_s(devices) <= self.horizon_s
+
+    def runs_out_s(self, devices: Ints) -> Floats:
+        """Return when each battery ran out, or will if the device goes on as it is."""
+        return np.asarray(self._sim.engine.read_energy(devices)[2])
 
     def arm(self, devices: Ints, expected_s: Callable[[Ints], Floats]) -> None:
         """Set when devices that are about to start will fail: on going offline, or by chance on the way."""

@@ -1,16 +1,15 @@
 """Lays paths onto the kernel: links become resources, and paths become routes."""
 
 from collections import Counter
-from collections.abc import Iterator
 from math import inf
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints, groups
+from ..core.arrays import Floats, Ints
 from .kernel.engine import Engine
 from .kernel.pools import Way
 from .kernel.state import NONE
-from .topology import Path, Topology
+from .topology import KnownPaths, Path, Topology
 
 # Devices with equal caps get a route of their own, or they would all change sides one by one at every event.
 _CROWD, _MOST_CROWDS = 16, 4
@@ -19,10 +18,12 @@ _RouteKey = tuple[tuple[int, ...], float, bool, bool]
 
 
 class Router:
+    """`down` holds the links that have failed."""
+
     def __init__(self, engine: Engine, topology: Topology) -> None:
         self._engine, self._topology = engine, topology
         self.down: frozenset[int] = frozenset()
-        self._paths: dict[tuple[int, int], Path] = {}
+        self._paths: KnownPaths = {}
         self._resources: dict[int, int] = {}
         self._routes: dict[_RouteKey, int] = {}
 
@@ -44,7 +45,8 @@ class Router:
     ) -> None:
         """Put each actor on the path between its nodes. `active_share` of them are expected to send at once."""
         way.set(actors, delay_s=latency_s)
-        laid = [(actors[at], path.reversed() if reverse else path) for at, path in self._distinct(sources, targets)]
+        distinct = self._topology.distinct_paths(sources, targets, self.down, self._paths)
+        laid = [(actors[at], path.reversed() if reverse else path) for at, path in distinct]
         for members, path in laid:
             lanes = way.lanes.entries[members - way.first_actor]
             way.set(members, route=self._route(path, inf, multicast), delay_s=lanes["delay_s"] + path.latency_s)
@@ -53,14 +55,16 @@ class Router:
                 for cap_bps in _crowded(steady_bps):
                     way.set(members[steady_bps == cap_bps], route=self._route(path, cap_bps, multicast))
         if self._topology.network.tcp:
-            senders: Counter[int] = Counter()
-            for members, path in laid:
-                senders.update(dict.fromkeys(path.hops, 1 if multicast else len(members)))
-            for members, path in laid:
-                fair_bps = (
-                    self._topology.mean_rates_bps[h // 2] / max(senders[h] * active_share, 1) for h in path.hops
-                )
-                way.set(members, tcp_bps=max(min(fair_bps, default=inf), 1e-300))
+            self._aim_slow_start(way, laid, multicast, active_share)
+
+    def _aim_slow_start(self, way: Way, laid: list[tuple[Ints, Path]], multicast: bool, active_share: float) -> None:
+        """Let each connection climb to its equal share of its path's most crowded link."""
+        senders, rates_bps = Counter[int](), self._topology.mean_rates_bps
+        for members, path in laid:
+            senders.update(dict.fromkeys(path.hops, 1 if multicast else len(members)))
+        for members, path in laid:
+            shares_bps = (rates_bps[hop // 2] / max(senders[hop] * active_share, 1) for hop in path.hops)
+            way.set(members, tcp_bps=max(min(shares_bps, default=inf), 1e-300))  # zero would mean no TCP
 
     def hop_bits(self) -> Floats:
         """Return the bits that each direction of each link has carried."""
@@ -71,16 +75,6 @@ class Router:
 
     def hops_of(self, route: int) -> tuple[int, ...]:
         return next((key[0] for key, known in self._routes.items() if known == route), ())
-
-    def _distinct(self, sources: Ints, targets: Ints) -> Iterator[tuple[Ints, Path]]:
-        for target, pairs in groups(targets):
-            by_source = list(groups(sources[pairs]))
-            new = [source for source, _ in by_source if (source, target) not in self._paths]
-            self._paths |= {
-                (s, target): p for s, p in zip(new, self._topology.paths(new, target, self.down), strict=True)
-            }
-            for source, at in by_source:
-                yield pairs[at], self._paths[source, target]
 
     def _route(self, path: Path, limit: float, multicast: bool) -> int:
         key = path.hops, limit, multicast, any(hop // 2 in self.down for hop in path.hops)

@@ -1,17 +1,16 @@
 """Everything about a run that is known before the clock starts."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import networkx as nx
 import numpy as np
 
 from ..channels.radio import Radio
-from ..core.arrays import Floats, Ints, groups
+from ..core.arrays import Floats, Ints
 from ..core.streams import Streams
 from .fleet import Fleet, device_name
 from .places import Places
-from .topology import Path, Topology
+from .topology import Topology
 
 if TYPE_CHECKING:
     from .setup import Setup
@@ -29,14 +28,6 @@ class System:
     def radio(self) -> Radio:
         assert self.setup.radio
         return self.setup.radio
-
-    def paths(self, sources: Ints, targets: Ints) -> Iterator[tuple[Ints, Path]]:
-        """Yield each distinct path between pairs of nodes, with the pairs that take it."""
-        for target, pairs in groups(targets):
-            by_source = list(groups(sources[pairs]))
-            paths = self.topology.paths([source for source, _ in by_source], target)
-            for (_, at), path in zip(by_source, paths, strict=True):
-                yield pairs[at], path
 
     def places(self) -> Places:
         """Return the devices where the scenario puts them."""

@@ -1,6 +1,6 @@
 """The wired network as a graph, and the paths through it."""
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 
 from ..channels.traces import Rate, Trace, Varying, means_bps, steady_or_trace
-from ..core.arrays import Floats, Ints
+from ..core.arrays import Floats, Ints, groups
 from ..core.streams import Streams
 from .network import Network
 
@@ -27,6 +27,9 @@ class Path(NamedTuple):
 
     def reversed(self) -> "Path":
         return Path(tuple(hop ^ 1 for hop in reversed(self.hops)), self.latency_s)
+
+
+KnownPaths = dict[tuple[int, int], Path]  # by source and target
 
 
 class Topology:
@@ -91,6 +94,18 @@ class Topology:
             return [self._along(nx.bidirectional_dijkstra(self.graph, s, target, weight=cost)[1]) for s in sources]
         tree = nx.single_source_dijkstra_path(self.graph, target, weight=cost)
         return [self._along(tree[source][::-1]) for source in sources]
+
+    def distinct_paths(
+        self, sources: Ints, targets: Ints, down: Set[int] = frozenset(), known: KnownPaths | None = None
+    ) -> Iterator[tuple[Ints, Path]]:
+        """Yield each path between pairs of nodes, with the pairs that take it. New ones are added to those `known`."""
+        known = {} if known is None else known
+        for target, pairs in groups(targets):
+            by_source = list(groups(sources[pairs]))
+            new = [source for source, _ in by_source if (source, target) not in known]
+            known.update(zip([(source, target) for source in new], self.paths(new, target, down), strict=True))
+            for source, at in by_source:
+                yield pairs[at], known[source, target]
 
     def _along(self, nodes: list[int]) -> Path:
         hops, latency_s = [], 0.0

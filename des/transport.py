@@ -40,6 +40,8 @@ class Leg:
 
 
 class Transport:
+    """`pace` is each device's clock as a multiple of its own. A way is followed only while a program holds it."""
+
     def __init__(self, engine: Engine, system: System, places: Places) -> None:
         self._engine, self._topology, self._fleet, self._places = engine, system.topology, system.fleet, places
         self.router = Router(engine, system.topology)
@@ -110,12 +112,12 @@ class Transport:
 
     def set_links_down(self, links: frozenset[int]) -> None:
         self.router.set_down(links)
-        tasks = self._engine.tasks
+        tasks, everyone = self._engine.tasks, self._fleet.everyone
         for relay, lay_from in self._relays.items():
-            pinned = self._engine.on_way(relay, np.flatnonzero(tasks["pinned"][: self._fleet.count] != NONE))
+            pinned = everyone[self._engine.on_way(relay, everyone) & (tasks["pinned"][everyone] != NONE)]
             lay_from(relay, pinned, self._pinned_at[pinned])
             tasks["pinned"][pinned] = relay.lanes.entries["route"][pinned]
-        self._lay_devices(self._fleet.everyone)
+        self._lay_devices(everyone)
         for way, (actors, sources, targets) in self._node_ways.items():
             self.router.lay(way, actors, sources, targets)
             self._engine.refresh(actors)
@@ -142,7 +144,7 @@ class Transport:
         """A relay in progress stays with the station that has the data, or that it is on its way to."""
         tasks = self._engine.tasks
         for relay in self._relays:
-            at = np.isin(devices, self._engine.on_way(relay, devices)) & (tasks["pinned"][devices] == NONE)
+            at = self._engine.on_way(relay, devices) & (tasks["pinned"][devices] == NONE)
             tasks["pinned"][devices[at]], self._pinned_at[devices[at]] = tasks["route"][devices[at]], old_nodes[at]
 
     def _lay_devices(self, devices: Ints) -> None:

@@ -45,11 +45,9 @@ class Turn:
         for step, times in self.unrolled():
             lanes = step.way.lanes.entries
             route, times = routes[lanes["route"]], times * (lanes["route"] != NONE)
-            rate = np.minimum(
-                lanes["cap"], np.where(route["air"], np.inf, np.minimum(route["narrowest"], route["limit"]))
-            )
+            route_rate = np.where(route["air"], np.inf, np.minimum(route["narrowest"], route["limit"]))
             work, latency_s = self._engine.with_tcp(step, lanes)
-            seconds = time_for(times * work, rate)
+            seconds = time_for(times * work, np.minimum(lanes["cap"], route_rate))
             if step.state is State.COMPUTE:
                 estimate.compute_s[:] += seconds * self._transport.pace
                 continue

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.arrays import Floats, Ints
 from .kernel.engine import Engine
-from .program import State
+from .program import TIE, State
 
 
 @dataclass(frozen=True)
@@ -30,19 +30,12 @@ class Usage:
         """All tasks must have been stopped. Work that no model has used by now was wasted."""
         engine.close_books(devices, wasted=True)
         accounts, tasks = engine.accounts[: len(devices)], engine.tasks[: len(devices)]
-        _, tail_j, empty_at_s = engine.read_energy(devices)
+        _, tail_j, runs_out_s = engine.read_energy(devices)
+        powered_s = np.minimum(runs_out_s, duration_s)
         seconds, joules = accounts["seconds"].copy(), accounts["joules"].copy()
         busy_s = seconds[:, : State.IDLE].sum(axis=1)
         seconds[:, State.IDLE] = np.maximum(duration_s - busy_s, 0)
-        joules[:, State.IDLE] = (
-            np.maximum(np.minimum(duration_s, empty_at_s) - busy_s, 0) * accounts["power_w"][:, State.IDLE]
-        )
+        joules[:, State.IDLE] = np.maximum(powered_s - busy_s, 0) * accounts["power_w"][:, State.IDLE]
         wasted = tasks["wasted_s"].copy(), tasks["wasted_j"].copy()
-        return Usage(
-            seconds,
-            joules,
-            accounts["amount"].copy(),
-            tail_j,
-            *wasted,
-            np.where(empty_at_s < np.inf, empty_at_s, np.nan),
-        )
+        empty_at_s = np.where(runs_out_s <= duration_s * (1 + TIE), powered_s, np.nan)
+        return Usage(seconds, joules, accounts["amount"].copy(), tail_j, *wasted, empty_at_s)

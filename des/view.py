@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..channels.radio import Radio
-from ..core.arrays import Floats, Ints, time_for
+from ..core.arrays import Floats, Ints, least_of_group, time_for
 from ..core.errors import refusal
 from ..core.schedule import Trainer
 from ..core.streams import Streams
@@ -99,26 +99,20 @@ class View:
 
     def other_s(self, together: bool = False) -> Floats:
         """Return a round's time apart from compute and the radio uplink, with a cell's downlink alone or shared."""
-        estimate, devices = self._turn.estimate, self.devices
-        seconds = estimate.other_s[devices]
-        if (at := np.flatnonzero(estimate.radio_down_bits[devices])).size:
-            federation, cells = self._federation, self.cells[at]
-            broadcast = self.radio.downlink == "broadcast"
-            sharers = np.bincount(cells)[cells] if together and not broadcast else 1
-            band_hz, power_w = federation.system.topology.downlinks[cells].T / sharers
-            (gains, links), block = (
-                federation.places.links(devices[at], cells),
-                self.radio.block_at(self.round, self.time_s),
-            )
-            rate_bps = self.radio.rate_bps(
-                power_w * self.radio.faded(gains, links.named("downlink"), np.array(block)), band_hz
-            )
-            if together and broadcast:
-                worst_bps = np.full(cells.max() + 1, np.inf)
-                np.minimum.at(worst_bps, cells, rate_bps)
-                rate_bps = worst_bps[cells]
-            seconds[at] += time_for(estimate.radio_down_bits[devices[at]], rate_bps)
+        estimate = self._turn.estimate
+        seconds, down_bits = estimate.other_s[self.devices], estimate.radio_down_bits[self.devices]
+        if (at := np.flatnonzero(down_bits)).size:
+            seconds[at] += time_for(down_bits[at], self.only(at)._radio_downlink_bps(together))
         return seconds
+
+    def _radio_downlink_bps(self, together: bool) -> Floats:
+        radio, cells, broadcast = self.radio, self.cells, self.radio.downlink == "broadcast"
+        sharers = np.bincount(cells)[cells] if together and not broadcast else 1
+        band_hz, power_w = self._federation.system.topology.downlinks[cells].T / sharers
+        mean_gains, links = self._federation.places.links(self.devices, cells)
+        gains = radio.faded(mean_gains, links.named("downlink"), np.array(radio.block_at(self.round, self.time_s)))
+        rates_bps = radio.rate_bps(power_w * gains, band_hz)
+        return least_of_group(rates_bps, cells) if together and broadcast else rates_bps
 
     @property
     def expected_s(self) -> Floats:

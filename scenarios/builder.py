@@ -1,7 +1,6 @@
 """Wires a checked scenario to what runs it: counted costs, and a trainer."""
 
 import json
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +9,7 @@ from ..des.system import System
 from ..des.workload import SplitCosts
 from ..learning.extra import require
 from ..learning.fingerprint import code_hashes, digest
-from ..learning.own import OBJECT
+from ..learning.own import OBJECT, OBJECT_NAME
 from .schema import Scenario
 from .wire_sizes import compressed, size_left_out
 
@@ -78,8 +77,11 @@ def make_trainer(scenario: Scenario, system: System, checkpoint: Path | None = N
 
 
 def _identity(scenario: Scenario) -> dict[str, str]:
-    """Return hashes of what a resumed run must share with the first. The trainer adds the data and initial weights."""
+    """Return hashes of what a resumed run must share with the first. The trainer adds the data and initial weights.
+
+    A key added to the schema must default to None, which `plain` leaves out, or stored checkpoints would not resume.
+    """
     settings = {key: value for key, value in scenario.plain().items() if key not in ("name", "record", "expect")}
     del settings["learning"]["checkpoint_every"]
-    text = re.sub(rf"{OBJECT}[0-9a-f]+", OBJECT, json.dumps(settings, default=str))  # objects are named anew each time
+    text = OBJECT_NAME.sub(OBJECT, json.dumps(settings, default=str))  # objects are named anew each time
     return {"scenario": digest(text), "code": digest(list(code_hashes(scenario)))}

@@ -13,6 +13,7 @@ from .expansion import expand
 from .overrides import apply
 from .schema import Scenario
 from .source import Source
+from .wire_sizes import keeping_origins
 
 ScenarioLike = Scenario | str | PathLike[str] | Mapping[str, Any]
 Overrides = Mapping[str, Any] | Iterable[tuple[str, Any]]
@@ -76,7 +77,8 @@ def _gathered(
                 mistakes.extend(error.mistakes)
 
     before_files, after_files = _in_two_turns(changes, data)
-    override(before_files)
+    with keeping_origins(data):
+        override(before_files)
     mistakes.extend(expand(data, context))
     override(after_files)
     return data, context, Source(file, root, tuple(overridden), allow_code), mistakes

@@ -1,7 +1,9 @@
 """Puts the sizes of compressed messages into `workload`, where the timeline and the games read them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
 
 from ..des.protocols.split_plan import costs_at
 from ..des.workload import SplitCosts
@@ -18,6 +20,20 @@ _SIZES = ["update_size_bits", *(name for names in _MESSAGES.values() for name in
 def size_left_out(scenario: Scenario, cut: int) -> bool:
     """Return whether the size of the device's part is to be counted. Cut 0 stands for the whole model."""
     return (costs_at(scenario, cut).client_size_bits if cut else scenario.workload.model_size_bits) is None
+
+
+@contextmanager
+def keeping_origins(data: dict[str, Any]) -> Iterator[None]:
+    """Keep `compression.sized` through changes to a resolved scenario, or its sizes would pass for whole ones."""
+    sized = _section(_section(data, "learning"), "compression").get("sized")
+    yield
+    if sized and isinstance(learning := data.get("learning"), dict):
+        learning["compression"] = learning.get("compression") or {}
+        _section(learning, "compression").setdefault("sized", sized)
+
+
+def _section(data: dict[str, Any], key: str) -> dict[str, Any]:
+    return data[key] if isinstance(data.get(key), dict) else {}
 
 
 def compressed(scenario: Scenario, exempt_bits: Mapping[int, float]) -> Scenario:

@@ -29,10 +29,10 @@ def _placing_mistakes(scenario: Scenario) -> Iterator[None]:
 
 
 @contextmanager
-def _collecting_seldom() -> Iterator[None]:
+def _collecting_seldom(devices: int) -> Iterator[None]:
     """A process for each of many devices keeps many objects alive, which the collector would walk again and again."""
     young, *older = gc.get_threshold()
-    gc.set_threshold(young and max(young, 100_000), *older)
+    gc.set_threshold(young and max(young, 100_000 + 50 * devices), *older)
     try:
         yield
     finally:
@@ -71,7 +71,8 @@ def run(
     from ..des.timeline import play  # numba is slow to import, and `solve` may not need it
 
     started_s, scenario = time.perf_counter(), load(scenario)
-    with _placing_mistakes(scenario), _collecting_seldom():
+    devices = sum(group.count for group in scenario.devices.values())
+    with _placing_mistakes(scenario), _collecting_seldom(devices):
         scenario = resolve(scenario)
         if not learning:
             scenario = scenario.model_copy(update={"learning": None})

@@ -162,6 +162,9 @@ def test_changing_a_resolved_scenarios_compression_starts_from_the_whole_size():
     resolved = resolve(scenario(DIGITS, BY_HAND, EIGHT_BITS))
     assert resolve(fedtempo.load(resolved, {"learning.compression.updates.bits": 4})).workload.upload_bits == 4032
     assert resolve(fedtempo.load(resolved, {"learning.compression.updates": None})).workload.upload_bits == 32000
+    replaced = {"learning.compression": {"updates": {"kind": "quantize", "bits": 4, "bucket": 1000}}}
+    assert resolve(fedtempo.load(resolved, replaced)).workload.upload_bits == 4032
+    assert resolve(fedtempo.load(resolved, {"learning.compression": None})).workload.upload_bits == 32000
 
 
 def test_the_split_game_sees_the_compressed_sizes():

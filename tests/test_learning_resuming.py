@@ -5,7 +5,6 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,15 +14,9 @@ from support import run, scenario
 from torch import nn
 
 import fedtempo
-from fedtempo.core.params import setting
-from fedtempo.core.readers import Seconds
 from fedtempo.core.schedule import CHECKPOINT
 from fedtempo.learning.cohorts import Cohorts
-from fedtempo.learning.identity import scenario_identity
-from fedtempo.learning.optimizers import Sgd
-from fedtempo.scenarios.builder import resolve
 
-STORED = Path(__file__).parent / "stored" / "format-1"
 STATEFUL = {
     "protocol.rounds": 6,
     "devices.phones.power": {"compute": "2 W", "transmit": "1 W"},
@@ -144,25 +137,6 @@ def test_a_module_object_resumes_only_if_it_is_the_same_model(tmp_path):
         with pytest.raises(fedtempo.FedtempoError, match="model differed"):
             fedtempo.run(loaded(other), checkpoint=tmp_path)
     assert fedtempo.run(loaded(Scaled()), checkpoint=tmp_path).learned.provenance["resumed_rounds"] == 2
-
-
-def test_a_key_from_a_later_version_counts_only_where_it_is_not_at_its_default():
-    class LaterSgd(Sgd):
-        __module__ = Sgd.__module__
-        pause_s: Seconds = setting("5 ms", about="A key that format 1 lacks.")
-
-    class OwnSgd(Sgd):
-        pause_s: Seconds = setting("5 ms", about="A user's key.")
-
-    def identity(kind, **given):
-        learning = stored.learning.model_copy(update={"optimizer": kind.read({"lr": 0.2} | given)})
-        return scenario_identity(stored.model_copy(update={"learning": learning}))["scenario"]
-
-    stored = resolve(fedtempo.load(STORED / "run" / "scenario.yaml"))
-    with np.load(STORED / "checkpoint" / CHECKPOINT) as archive:
-        saved = str(archive["identity/scenario"])
-    assert identity(Sgd) == identity(LaterSgd) == identity(LaterSgd, pause="0.005 s") == saved
-    assert saved not in (identity(LaterSgd, pause="6 ms"), identity(OwnSgd), identity(Sgd, momentum=0.5))
 
 
 def test_a_save_writes_through_no_link(tmp_path):

@@ -25,11 +25,11 @@ class _Borrowed(types.Type):  # type: ignore[misc]
 
     def __init__(self, owner: Any) -> None:
         self.owner = owner
-        super().__init__(f"borrowed {owner}")
+        super().__init__("Borrowed")
 
     @property
-    def mangling_args(self) -> tuple[str, tuple[()]]:
-        return "Borrowed", ()
+    def key(self) -> Any:
+        return self.owner
 
 
 class _BorrowedArray(types.Array):  # type: ignore[misc]

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...channels.traces import Trace
-from ...core.arrays import Floats, Ints
+from ...core.arrays import Bools, Floats, Ints
 from ..program import Outcome, State, Step, Steps
 from . import loop
 from .assembler import Program
 from .log import StepLog
 from .pools import Array, Arrays, Block, Way, Windows
-from .state import DELAYED, GLOBAL_SLOTS, HEAPS_PER_ROUTE, NONE, ROUTE_SLOTS, TURN
+from .state import ALONE, DELAYED, GLOBAL_SLOTS, HEAPS_PER_ROUTE, NONE, ROUTE_SLOTS, TURN
 
 PRIVATE = 0  # the route of work that shares nothing
 _LOG_CHUNK_ROWS = 1 << 15
@@ -44,7 +44,7 @@ class Engine:
     def add_actors(self, count: int) -> Ints:
         first, arrays = self.arrays.claim("tasks", count), self.arrays
         self.actor_count = total = first + count
-        arrays.grow(total, "accounts", "counters", "positions")
+        arrays.grow(total, "accounts", "counters", "rung", "positions")
         arrays.grow(2 * total + _LOG_CHUNK_ROWS, "log")  # pages that are never written cost nothing
         tasks = arrays["tasks"][first:total]
         tasks["job"] = tasks["holding"] = NONE
@@ -169,7 +169,7 @@ class Engine:
         self.tasks["wasted_j"][actor] += joules
 
     def read_energy(self, actors: Ints) -> Floats:
-        """Return three rows: the joules so far, the tail's part of them, and when the budget ran out (or infinity)."""
+        """Return three rows: the joules so far, the tail's part, and when the budget ran out, or will at this power."""
         readings = np.empty((3, len(actors)))
         loop.read_energy(self.arrays.state, actors, readings)
         return readings
@@ -235,12 +235,19 @@ class Engine:
         """Whether a task is waiting out a latency, and so is sure to move on."""
         return bool(self.arrays["heaps"]["size"][DELAYED])
 
-    def on_way(self, way: Way, actors: Ints) -> Ints:
-        """Return those of the actors whose step in progress takes this way."""
-        tasks = self.arrays["tasks"][actors]
-        return actors[
-            (tasks["job"] != NONE) & (self.arrays["steps"]["lane"][tasks["pc"]] == way.lanes.start - way.first_actor)
-        ]
+    def on_way(self, way: Way, actors: Ints) -> Bools:
+        """Return which of the actors have a step in progress that takes this way."""
+        lanes = self.arrays["steps"]["lane"][self.tasks["pc"][actors]]
+        return (self.tasks["job"][actors] != NONE) & (lanes == way.lanes.start - way.first_actor)
+
+    def may_step_before(self, actors: Ints, time_s: float) -> Bools:
+        """Return which of the actors could begin another step before this time, at their present rates."""
+        tasks = self.tasks
+        may = tasks["job"][actors] != NONE
+        alone = np.flatnonzero(may)[tasks["home"][actors[may]] == ALONE]
+        since_s, left, rate = (tasks[name][actors[alone]] for name in ("since", "left", "cap"))
+        may[alone] = left <= rate * (time_s - since_s)
+        return may
 
     def outcomes(self, actors: Ints) -> Array:
         return self.arrays["tasks"]["outcome"][actors]

@@ -4,27 +4,38 @@ From some ten thousand actors on, the records outgrow the processor's caches, an
 could guess. The heaps know that order.
 """
 
+from ...core.arrays import Ints
 from ...core.compiled import inline, inner
 from .heaps import first, second
 from .prefetch import prefetch
-from .state import DELAYED, REAL_END, Kernel
+from .state import DELAYED, NONE, REAL_END, Kernel
+from .tasks import lane_of
 
 # A smaller heap's tasks are in the cache anyway.
 _FEWEST_TASKS = 64
 
 
 @inline
-def fetch_actor(s: Kernel, i: int) -> None:
+def _fetch_actor(s: Kernel, i: int) -> None:
     prefetch(s.tasks, i)
     prefetch(s.accounts, i)
     prefetch(s.positions, i)
 
 
 @inline
-def fetch_step(s: Kernel, i: int, pc: int) -> None:
+def _fetch_step(s: Kernel, i: int, pc: int) -> None:
     step = s.steps[pc]
     prefetch(s.lanes, step.lane + i)
     prefetch(s.values, step.work + step.work_stride * i)
+
+
+@inline
+def foresee_actors(s: Kernel, actors: Ints, j: int, pc: int) -> None:
+    """Call this before the j-th of some actors, who are about to take step `pc`, or their own if that is NONE."""
+    if j + 8 < len(actors):
+        _fetch_actor(s, actors[j + 8])
+        i = actors[j + 4]
+        _fetch_step(s, i, s.tasks[i].pc if pc == NONE else pc)
 
 
 @inner
@@ -32,14 +43,35 @@ def foresee_ends(s: Kernel, home: int) -> None:
     """Call this as a task leaves its home. Each task is asked for in two stages, as the second needs the first."""
     if s.heaps[home].size < _FEWEST_TASKS:
         return
-    fetch_actor(s, second(s, home))
+    _fetch_actor(s, second(s, home))
     i = first(s, home)
-    fetch_step(s, i, s.tasks[i].pc + (home != DELAYED))
+    _fetch_step(s, i, s.tasks[i].pc + (home != DELAYED))
     if home >= REAL_END:  # on a route, it is also in the heap of caps that follows its home
         caps = s.heaps[home + 1]
         at = s.positions[i, caps.slot]
         prefetch(s.pool, caps.start + at)
         prefetch(s.pool, caps.start + at // 4)
+
+
+@inline
+def foresee_changes(s: Kernel, j: int, rung: int) -> None:
+    """Call this before the j-th of the timers that have rung. Each stage reads what the one before it asked for."""
+    if j + 8 >= rung:
+        return
+    i = s.rung[j + 8]
+    prefetch(s.tasks, i)
+    prefetch(s.positions, i)
+    i = s.rung[j + 6]
+    _fetch_step(s, i, s.tasks[i].pc)
+    prefetch(s.routes, s.tasks[i].route)
+    prefetch(s.heaps, s.tasks[i].home)
+    i = s.rung[j + 4]
+    prefetch(s.traces, lane_of(s, i).trace)
+    prefetch(s.pool, s.heaps[s.tasks[i].home].start + s.positions[i, 0])
+    trace = lane_of(s, s.rung[j + 2]).trace
+    if trace != NONE:
+        prefetch(s.values, s.traces[trace].rates)
+        prefetch(s.values, s.traces[trace].rates + 7)
 
 
 @inline

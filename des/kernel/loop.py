@@ -7,7 +7,7 @@ from ...core.compiled import entry, inner
 from ..program import TIE, Outcome
 from .borrowing import borrow
 from .energy import exhaustion, power_down, power_up, spent_j, tail_j
-from .foresight import fetch_actor, fetch_step, foresee_ends
+from .foresight import foresee_actors, foresee_changes, foresee_ends
 from .heaps import first, least, rekey, remove
 from .routes import capacity_changed, ending, retune, take, touch
 from .sharing import share
@@ -35,7 +35,6 @@ from .tcp import on_the_wire
 REACHED, JOBS_DONE, PAUSED, STALLED, WANTS_RATES = range(5)
 # Python gets a turn after this many events, to hear Ctrl-C and to notice a run that crawls.
 EVENTS_PER_TURN = 200_000
-_LOOK_AHEAD = 4  # actors
 UNFINISHED = int(Outcome.UNFINISHED)
 
 
@@ -89,14 +88,21 @@ def _change_rates(s: Kernel, horizon: float) -> int:
             retune(s, k)
             capacity_changed(s, k)
         changes += 1
+    # Fading changes all rates at once. Such timers leave their heap at no cost, unless later ones are put in between.
+    rung = 0
     while least(s, TIMERS) <= horizon:
-        i = first(s, TIMERS)
+        s.rung[rung] = i = first(s, TIMERS)
+        remove(s, TIMERS, i)
+        rung += 1
+    for j in range(rung):
+        foresee_changes(s, j, rung)
+        i = s.rung[j]
+        s.tasks[i].timed = False
         if failure_time(s, i) <= horizon:
             stop(s, i, FAILED)
         else:
             reenter(s, i)
-        changes += 1
-    return changes
+    return changes + rung
 
 
 @entry
@@ -151,9 +157,7 @@ def submit(state: KernelState, actors: Ints, pc: int, job: int, round_: int, wan
     s.jobs[job].pending, s.jobs[job].wanted = len(actors), wanted
     s.clock[0].live += len(actors)
     for j, i in enumerate(actors):
-        if j + _LOOK_AHEAD < len(actors):
-            fetch_actor(s, actors[j + _LOOK_AHEAD])
-            fetch_step(s, actors[j + _LOOK_AHEAD], pc)
+        foresee_actors(s, actors, j, pc)
         task = s.tasks[i]
         task.pc, task.round, task.outcome = pc, round_, UNFINISHED
         begin(s, i)
@@ -173,7 +177,8 @@ def cancel(state: KernelState, actors: Ints, outcome: int, left: Floats) -> None
 def refresh(state: KernelState, actors: Ints) -> None:
     """Apply the actors' new lanes, powers and budgets to their steps in progress, and bring `left` up to date."""
     s = borrow(state)
-    for i in actors:
+    for j, i in enumerate(actors):
+        foresee_actors(s, actors, j, NONE)
         task = s.tasks[i]
         if task.job == NONE:
             continue
@@ -222,14 +227,14 @@ def hasten(state: KernelState, actors: Ints, grace_s: float) -> bool:
 
 @entry
 def read_energy(state: KernelState, actors: Ints, readings: Floats) -> None:
-    """Fill three rows: each actor's joules so far, the radio tail's part of them, and when its budget ran out."""
+    """Fill three rows: each actor's joules so far, the radio tail's part of them, and when its budget runs out."""
     s = borrow(state)
     now = s.clock[0].now
     for j, i in enumerate(actors):
         empty = exhaustion(s, i)
         until = min(now, empty)
         readings[0, j], readings[1, j] = spent_j(s, i, until), tail_j(s.tasks[i], until)
-        readings[2, j] = until if empty <= now * (1 + TIE) else inf
+        readings[2, j] = empty
 
 
 @entry

@@ -96,6 +96,7 @@ LAYOUT: dict[str, np.dtype[Any]] = {
     "tasks": TASK,
     "accounts": np.dtype((ACCOUNT, 4)),
     "counters": np.dtype(("i4", DEEPEST_LOOP)),
+    "rung": np.dtype("i8"),  # the tasks whose timers are due in this instant
     "jobs": _record(ints="pending wanted"),  # the actors still at work, and the finishers still to wait for
     "done": np.dtype("i4"),  # since Python last looked: each job j that has ended, and ~j for each that has enough
     "routes": ROUTE,

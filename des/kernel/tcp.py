@@ -26,6 +26,5 @@ def on_the_wire(clock: Row, lane: Row, work: float, connects: bool) -> tuple[flo
     if not lane.tcp_bps > 0:
         return work, lane.delay_s
     bits, rate_bps = work * clock.tcp_overhead, min(lane.tcp_bps, lane.cap)
-    return bits, lane.delay_s + (
-        startup_s(bits, 2 * lane.delay_s, rate_bps, clock.tcp_window_bits) if connects else 0.0
-    )
+    lost_s = startup_s(bits, 2 * lane.delay_s, rate_bps, clock.tcp_window_bits) if connects else 0.0
+    return bits, lane.delay_s + lost_s

@@ -1,7 +1,7 @@
 """Asynchronous aggregation: FedAsync (Xie, Koyejo and Gupta, 2019) and FedBuff (Nguyen et al., 2022)."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, cast
 
 import numpy as np
 
@@ -12,7 +12,10 @@ from ...core.readers import Count, NotNegative, Number, Whole, Word
 from ...core.registry import Registry
 from ...core.schedule import Version
 from ...games.base import Decision
+from ..program import Cohort
+from ..selection import RandomSelector
 from .base import PROTOCOLS, Protocol
+from .waiting import Waiting
 
 if TYPE_CHECKING:
     from ..federation import Federation
@@ -107,8 +110,8 @@ class _Server:
         self._mixing = protocol.mixing or (1.0 if self._adds_changes else 0.6)
         self._rounds, self._ended = federation.rounds(protocol.rounds), federation.sim.event()
         self._buffer: list[_Update] = []
-        self._held: list[tuple[float, float]] = []  # their seconds and joules, should the run end before they are used
-        self._busy, self._fruitless = np.zeros(federation.fleet.count, bool), 0
+        self._held: list[tuple[int, float, float]] = []  # their devices, seconds and joules, in case they go unused
+        self._fruitless = 0
 
     def play(self) -> "Process[None]":
         federation, holders, select = self._federation, self._turn.holders, self._protocol.select
@@ -116,48 +119,65 @@ class _Server:
         if not len(holders):
             raise StuckError("The run cannot finish: no device has any `samples`, so no update ever comes.")
         federation.allocate(self._turn, holders)
-        places = [None] * min(select.count, len(holders)) if select else holders[:, None]
-        yield self._ended | self._sim.all_of([self._sim.process(self._work(device)) for device in places])
+        if select:
+            waiting = Waiting(federation.presence, federation.fleet.count, holders)
+            places = [self._fill_place(waiting) for _ in range(min(select.count, len(holders)))]
+        else:
+            places = [self._keep_working(device) for device in holders[:, None]]
+        yield self._ended | self._sim.all_of(list(map(self._sim.process, places)))
         if not self._ended.triggered:
-            for update, held in zip(self._buffer, self._held, strict=True):
-                federation.sim.engine.write_off(update.device[0], *held)
+            for device, seconds, joules in self._held:
+                self._sim.engine.write_off(device, seconds, joules)
             federation.give_up(holders)
 
-    def _work(self, own: Ints | None) -> "Process[None]":
-        """Keep one place filled, by its own device or by whoever is chosen, until nobody can ever fill it."""
-        federation, holders = self._federation, self._turn.holders
+    def _keep_working(self, device: Ints) -> "Process[None]":
+        """Take one device through turn after turn, until it is gone for good."""
+        federation = self._federation
         while not self._ended.triggered:
-            device = holders[~self._busy[holders]] if own is None else own
             if not federation.presence.always:
-                present, change_s = federation.presence.status(device)
-                if not present.any():
-                    if change_s.min(initial=np.inf) == np.inf:
+                (present,), (change_s,) = federation.presence.status(device)
+                if not present:
+                    if change_s == np.inf:
                         return
-                    yield self._sim.alarm(float(change_s.min()))
+                    yield self._sim.alarm(float(change_s))
                     continue
-                device = device[present]
-            if own is None and not len(device := federation.choose(self._turn, device, 1)):
-                return
-            update, self._busy[device] = _Update(device, federation.model, federation.round), True
-            cohort = yield from federation.run(self._turn, device)
-            self._busy[device] = False
-            if not self._ended.triggered:
-                self._receive(update, arrived=bool(len(cohort.done)))
+            update = _Update(device, federation.model, federation.round)
+            self._receive(update, (yield from federation.run(self._turn, device)))
 
-    def _receive(self, update: _Update, arrived: bool) -> None:
-        federation, most = self._federation, self._protocol.max_staleness
+    def _fill_place(self, waiting: Waiting) -> "Process[None]":
+        """Keep one place filled by whoever is chosen, until nobody can ever fill it."""
+        federation = self._federation
+        while not self._ended.triggered:
+            waiting.update()
+            if not len(waiting):
+                if (change_s := waiting.next_change_s()) == np.inf:
+                    return
+                yield self._sim.alarm(change_s)
+                continue
+            # A random choice looks up only two of the candidates, so they need not be listed.
+            candidates = cast(Ints, waiting) if type(self._protocol.select) is RandomSelector else waiting.all()
+            if not len(device := federation.choose(self._turn, candidates, 1)):
+                return
+            update = _Update(device, federation.model, federation.round)
+            waiting.remove(device.item())
+            self._receive(update, (yield from federation.run(self._turn, device)))
+            waiting.add(device.item())
+
+    def _receive(self, update: _Update, cohort: Cohort) -> None:
+        if self._ended.triggered:
+            return
+        federation, most, arrived = self._federation, self._protocol.max_staleness, len(cohort.done) > 0
         if arrived and most is not None and federation.round - update.start_round > most:
             federation.discard(update.device, 1)
         elif arrived:
-            self._held.append(
-                federation.sim.engine.held(update.device[0]) if self._protocol.stop_when_empty else (0, 0)
-            )
+            if self._protocol.stop_when_empty:
+                self._held.append((update.device[0], *self._sim.engine.held(update.device[0])))
             federation.keep(update.device)
             self._buffer.append(update)
             self._fruitless = 0
             if len(self._buffer) == self._protocol.buffer:
                 self._aggregate()
-        elif (fruitless := self._fruitless + 1) < _FRUITLESS_TURNS + 10 * len(self._busy):
+        elif (fruitless := self._fruitless + 1) < _FRUITLESS_TURNS + 10 * federation.fleet.count:
             self._fruitless = fruitless
         else:
             keys = "`failure_probability` and `availability`"

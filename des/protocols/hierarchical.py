@@ -47,9 +47,8 @@ class Hierarchical(Synchronous):
     )
 
     def play(self, federation: "Federation", decision: Decision | None) -> "Process[None]":
-        return Cloud(
-            self, federation, Planner(self, federation, decision, self._given_rounds(federation.system))
-        ).play()
+        planner = Planner(self, federation, decision, self._given_rounds(federation.system))
+        return Cloud(self, federation, planner).play()
 
     def decide(self, system: "System") -> Decision | None:
         game = system.setup.game

@@ -12,6 +12,7 @@ from ...core.units import Kind, approximately
 from ...games.base import Decision
 from ...games.coalition.game import CoalitionGame
 from ...games.coalition.model import Cells, Coalitions
+from ..network import Tcp
 from ..places import Places
 
 if TYPE_CHECKING:
@@ -51,17 +52,7 @@ def slotted_window(protocol: "Hierarchical", system: "System") -> Window:
     hop_s = {hop: float(time_for(bits * count, topology.mean_rates_bps[hop // 2])) for hop, count in senders.items()}
     times_s = [path.latency_s + max((hop_s[hop] for hop in path.hops), default=0.0) for path in paths]
     if tcp := topology.network.tcp:
-        from ..kernel.tcp import startup_s
-
-        for at, path in enumerate(paths):
-            sending_s = (times_s[at] - path.latency_s) * tcp.overhead
-            rate_bps = float(time_for(bits * tcp.overhead, sending_s))
-            if sending_s < np.inf:
-                times_s[at] = (
-                    path.latency_s
-                    + sending_s
-                    + startup_s(bits * tcp.overhead, 2 * path.latency_s, rate_bps, tcp.window_bits)
-                )
+        times_s = [_with_tcp_s(tcp, bits, time_s, path.latency_s) for time_s, path in zip(times_s, paths, strict=True)]
     slowest = int(np.argmax(times_s))
     if 2 * times_s[slowest] >= interval_s:
         hop = max(paths[slowest].hops, key=hop_s.__getitem__)
@@ -73,6 +64,17 @@ def slotted_window(protocol: "Hierarchical", system: "System") -> Window:
             f"{source} to {target} (`network.links.{hop // 2}`)."
         )
     return Window(times_s[slowest], interval_s - 2 * times_s[slowest])
+
+
+def _with_tcp_s(tcp: Tcp, bits: float, time_s: float, latency_s: float) -> float:
+    """Return a transfer's time with headers, handshake and slow start added."""
+    from ..kernel.tcp import startup_s  # it needs numba, and `validate` does not
+
+    wire_bits, sending_s = bits * tcp.overhead, (time_s - latency_s) * tcp.overhead
+    if sending_s == np.inf:
+        return time_s
+    rate_bps = float(time_for(wire_bits, sending_s))
+    return latency_s + sending_s + startup_s(wire_bits, 2 * latency_s, rate_bps, tcp.window_bits)
 
 
 def cells_seen_by_game(
@@ -130,9 +132,9 @@ class Planner:
 
     def columns(self) -> dict[str, float]:
         """Return what the rounds' table shows of a game that changes."""
-        return (
-            {"total_utility": float(self._market.plan.device_utility.sum())} if self._market and self._replans else {}
-        )
+        if not (self._market and self._replans):
+            return {}
+        return {"total_utility": float(self._market.plan.device_utility.sum())}
 
     def _revised(self, market: "Market") -> Coalitions:
         federation, system, places = self._federation, self._federation.system, self._federation.places

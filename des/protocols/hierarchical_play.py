@@ -42,6 +42,8 @@ class Slots:
 
 
 class Cloud:
+    """Each round, every edge fetches the model, runs its own rounds, and reports back."""
+
     def __init__(self, protocol: "Hierarchical", federation: "Federation", planner: Planner) -> None:
         self._protocol, self._federation, self._planner, self._sim = protocol, federation, planner, federation.sim
         system, transport = federation.system, federation.transport
@@ -58,7 +60,8 @@ class Cloud:
         protocol, federation, sim = self._protocol, self._federation, self._sim
         origin_s, intervals, plan = 0.0, 0, None
         for _ in federation.rounds(protocol.rounds):
-            if plan is not (plan := self._planner.plan()):
+            last_plan, plan = plan, self._planner.plan()
+            if plan is not last_plan:
                 turn = federation.local_turn(self._nodes[plan.edge_of], plan.samples)
                 staffed = [] if protocol.select else np.unique(plan.edge_of[plan.edge_of >= 0]).tolist()
             if not len(turn.holders):  # a game gives no data to devices that are gone
@@ -81,9 +84,8 @@ class Cloud:
         federation.note_aggregation(self._server, len(trained), late, total)
         model = federation.model
         if trained:
-            model = federation.blend(
-                [report.model for report in trained], [report.samples / total for report in trained]
-            )
+            shares = [report.samples / total for report in trained]
+            model = federation.blend([report.model for report in trained], shares)
         federation.end_round(model, devices, late, **self._planner.columns())
 
     def _edge(self, edge: int, rounds: int, turn: "Turn", devices: Ints, end_s: float | None) -> "Process[Report]":
@@ -110,10 +112,8 @@ class Cloud:
             if slots:
                 yield sim.alarm(slots.deadline(k).time_s)
                 slots.closed(k, sim.now)
-            model, updates = (
-                federation.aggregate(int(self._nodes[edge]), model, turn, cohort),
-                updates + len(cohort.done),
-            )
+            model = federation.aggregate(int(self._nodes[edge]), model, turn, cohort)
+            updates += len(cohort.done)
             self._trained[cohort.done] += turn.samples[cohort.done]
 
         sent = yield from federation.send(self._report, me, slots.deadline(rounds + 1) if slots else None)

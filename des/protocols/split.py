@@ -108,6 +108,8 @@ class SplitLearning(Synchronous):
         return [self.cut] if self.cut else []
 
     def costs_left_out(self, setup: "Setup") -> list[Key]:
+        if isinstance(setup.game, SplitGame) and setup.game.privacy_floor and not self.cuts(setup):
+            return []  # the floor is at fault, and has its own message
         cuts: Sequence[int | None] = self.cuts(setup) or [None]
         return [("split", key) for key in dict.fromkeys(k for cut in cuts for k in costs_at(setup, cut).left_out())]
 

@@ -52,7 +52,7 @@ def load_at(setup: "Setup", cut: int) -> Load:
 
 def clients_seen_by_game(system: "System", main_server: str, fed_server: str, in_turn: bool) -> Clients:
     """Each client reckons with the rates it would have alone, and on a radio with an equal share of its cell."""
-    fleet, setup = system.fleet, system.setup
+    fleet, setup, topology = system.fleet, system.setup, system.topology
     assert setup.protocol
     work_kind = next(iter(setup.protocol.device_work(setup)))
     uplink_bps, downlink_bps = planned_rates_bps(system, in_turn)
@@ -60,17 +60,16 @@ def clients_seen_by_game(system: "System", main_server: str, fed_server: str, in
 
     def tariffs(server: str) -> tuple[Tariff, Tariff]:
         path_bps, path_s = np.empty(fleet.count), np.empty(fleet.count)
-        for at, path in system.paths(fleet.nodes, np.full(fleet.count, system.topology.index[server])):
-            path_bps[at], path_s[at] = system.topology.narrowest_bps(path), path.latency_s
+        for at, path in topology.distinct_paths(fleet.nodes, np.full(fleet.count, topology.index[server])):
+            path_bps[at], path_s[at] = topology.narrowest_bps(path), path.latency_s
 
         def tariff(state: State, own_bps: Floats, wired: Bools) -> Tariff:
             # A radio's own hop ends at its base station.
             rate_bps = np.where(wired | (path_bps == 0), np.minimum(own_bps, path_bps), own_bps)
             return _tariff(fleet.power_w(state), rate_bps / overhead, fleet.latency_s + path_s * wired)
 
-        return tariff(State.TRANSMIT, uplink_bps, ~fleet.uplink.radio), tariff(
-            State.RECEIVE, downlink_bps, ~fleet.downlink.radio
-        )
+        sending = tariff(State.TRANSMIT, uplink_bps, ~fleet.uplink.radio)
+        return sending, tariff(State.RECEIVE, downlink_bps, ~fleet.downlink.radio)
 
     compute = _tariff(fleet.power_w(State.COMPUTE), fleet.speed(work_kind), np.zeros(fleet.count))
     samples = fleet.samples.astype(np.float64)
