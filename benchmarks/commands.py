@@ -20,9 +20,10 @@ CASES = [
     *((f"run {name}", ["run", name], 3) for name in ("fedavg-campus", "sfl-incentives", "lte-city", "hfl-digits")),
     ("10,000 devices, totals", campus(10_000, "totals"), 3),
     ("10,000 devices, step log", campus(10_000, "events"), 3),
-    ("100,000 devices, totals", campus(100_000, "totals"), 1),
-    ("100,000 devices, step log", campus(100_000, "events"), 1),
+    ("100,000 devices, totals", campus(100_000, "totals"), 3),
+    ("100,000 devices, step log", campus(100_000, "events"), 3),
     ("1,000,000 devices, totals", campus(1_000_000, "totals"), 1),
+    ("1,000,000 devices, step log", campus(1_000_000, "events"), 1),
 ]
 
 command("run", "hfl-incentives", repeats=1)
@@ -31,5 +32,5 @@ for title, arguments, repeats in CASES:
 with tempfile.TemporaryDirectory() as empty:
     first = command("run", "hfl-incentives", repeats=1, env={"NUMBA_CACHE_DIR": empty})
     print("{:30}{:8.2f} s{:8.0f} MB".format("first run, with compiling", *first))
-waits_s = [interrupt_s(*campus(1_000_000, "totals"), after_s=1 + 0.37 * k) for k in range(10)]
+waits_s = [interrupt_s(*campus(1_000_000, "totals"), after_s=1 + 1.7 * k) for k in range(10)]
 print(f"{'Ctrl-C, 1,000,000 devices':30}{max(waits_s):8.2f} s at most")

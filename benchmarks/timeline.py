@@ -1,5 +1,7 @@
 """CPU time of loading and running each protocol, radio model and reader, and how it grows tenfold.
 
+The load on each link and cell is the same at every size, or a larger run would also be a different one.
+
 usage: timeline.py [WORD]    only the cases whose title holds the word
 """
 
@@ -10,8 +12,10 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 from _timing import cpu_s, peak_mb
+from scipy.special import ndtri
 
 import fedtempo
+from fedtempo.des.protocols.base import Protocol
 
 FOLDER = tempfile.TemporaryDirectory()
 RNG = np.random.default_rng(5)
@@ -49,7 +53,8 @@ def link(a, b, mbps):
 
 def tree(count, size=None):
     edges = [f"e{k}" for k in range(max(2, count // size if size else round(count**0.5 / 3)))]
-    links = [link("core", edge, 4 * count / len(edges) * RNG.lognormal(0, 0.4)) for edge in edges]
+    factors = np.exp(0.4 * ndtri((np.arange(len(edges)) + 0.5) / len(edges)))  # evenly spaced lognormal quantiles
+    links = [link("core", edge, 4 * count / len(edges) * factor) for edge, factor in zip(edges, factors, strict=True)]
     nodes = {name: {} for name in ["cloud", "core", *edges]}
     return {
         "network.nodes": nodes,
@@ -80,9 +85,12 @@ def split(variant):
 
 def radio(**more):
     def changes(count):
-        cells, side = [f"e{k}" for k in range(count // 50)], f"{60 * count**0.5} m"
-        network = {"area": [side, side], "links": [link("cloud", cell, 1000) for cell in cells]}
-        network["nodes"] = {"cloud": {}} | {cell: {"bandwidth": "20 MHz", "radio_power": "40 W"} for cell in cells}
+        columns = round((count / 50) ** 0.5)
+        rows = round(count / 50 / columns)
+        cells = {f"e{x}-{y}": [f"{420 * x + 210} m", f"{420 * y + 210} m"] for x in range(columns) for y in range(rows)}
+        stations = {cell: {"bandwidth": "20 MHz", "radio_power": "40 W", "position": at} for cell, at in cells.items()}
+        network = {"area": [f"{420 * columns} m", f"{420 * rows} m"], "nodes": {"cloud": {}} | stations}
+        network["links"] = [link("cloud", cell, 1000) for cell in cells]
         phones = {"attach": "nearest", "uplink": "radio", "radio_power": "23 dBm"}
         channel = {"path_loss": {"kind": "urban-macro", "frequency": "2 GHz"}, "noise": "-170 dBm/Hz"}
         base = {"network": network, "radio": channel, "workload.model_size": "4 Mbit", "protocol.deadline": "30 s"}
@@ -117,15 +125,29 @@ def device_table(count):
     return {"devices.phones.table": write("users.csv", ["lat,lon,samples", *rows]), "devices.phones.samples": None}
 
 
-def graph_file(count):
-    graph = nx.connected_watts_strogatz_graph(count // 10, 4, 0.3, seed=1)
+def graph_file(nodes, devices):
+    graph = nx.connected_watts_strogatz_graph(nodes, 4, 0.3, seed=1)
     source = {"file": write("net.gml", nx.generate_gml(graph)), "default_rate": "1 Gbit/s", "default_latency": "2 ms"}
-    return {
-        "network": {"graph": source},
-        "protocol.server": "0",
-        "devices.phones.attach": {"choice": list(graph)},
-        "protocol.rounds": 1,
-    }
+    phones = {"devices.phones.count": devices, "devices.phones.attach": {"choice": list(graph)}}
+    return {"network": {"graph": source}, "protocol.server": "0", "protocol.rounds": 1} | phones
+
+
+class ProcessEach(Protocol):
+    """A user's own protocol, with a SimPy process for each device, so that every update wakes Python."""
+
+    def play(self, federation, decision):
+        server, sim = federation.system.topology.index[self.server], federation.sim
+        turn = federation.local_turn(server)
+        for _ in federation.rounds(self.rounds):
+            devices = yield from federation.begin_round(turn)
+            yield sim.all_of([sim.process(federation.run(turn, device)) for device in devices[:, None]])
+            federation.note_aggregation(server, len(devices), 0, int(turn.samples[devices].sum()))
+            federation.end_round(federation.train(federation.model, turn, devices), devices)
+
+
+def longer(changes, rounds_each=0.1):
+    """Keep 100 devices, and let the rounds grow."""
+    return lambda count: changes(100) | {"devices.phones.count": 100, "protocol.rounds": int(count * rounds_each)}
 
 
 def traffic(count):
@@ -141,11 +163,12 @@ SAME_LINKS = {"devices.phones.uplink": "8 Mbit/s", "devices.phones.downlink": "2
 FADING = {"coherence": "100 ms"}
 CASES = {
     "fedavg": lambda count: {},
-    "fedavg, tenfold rounds": lambda count: {"devices.phones.count": 100, "protocol.rounds": count // 10},
     "fedavg, step log": lambda count: {"record": "events"},
     "fedavg, identical devices": lambda count: SAME_LINKS | {"devices.phones.speed": "2 GFLOP/s"},
     "fedavg, identical links": lambda count: SAME_LINKS,
-    "fedavg, on a tree": tree,
+    "nested, a tree of sqrt(n) / 3 edges": tree,
+    "nested, a graph of 100 nodes": lambda count: graph_file(100, count),
+    "nested, an edge for 100 devices": lambda count: tree(count, size=100) | {"protocol.rounds": 1},
     "fedavg, selection and deadline": lambda count: {
         "protocol.select": {"kind": "fastest", "count": count // 2},
         "protocol.deadline": "15 s",
@@ -162,13 +185,14 @@ CASES = {
     "split, SFLv1, identical devices": lambda count: split("sflv1")(count) | SAME_LINKS,
     "split, SFLv2": split("sflv2"),
     "split, relay": split("sl"),
-    "async": lambda count: {"protocol.kind": "async", "protocol.rounds": 10 * count},
+    "async": lambda count: {"protocol.kind": "async", "protocol.rounds": 3 * count},
     "async, buffered and selected": lambda count: {
         "protocol.kind": "async",
         "protocol.buffer": 10,
-        "protocol.rounds": count // 2,
+        "protocol.rounds": count // 5,
         "protocol.select.count": count // 5,
     },
+    "own protocol, a process each": lambda count: {"protocol": ProcessEach(server="cloud", rounds=3)},
     "radio, by frequency": radio(),
     "radio, by time, Rayleigh": radio(radio__sharing="time", radio__fading=FADING),
     "radio, Rician and Doppler": radio(
@@ -182,27 +206,34 @@ CASES = {
     "reader, Mahimahi": mahimahi,
     "reader, CSV trace": csv_trace,
     "reader, table of devices": device_table,
-    "reader, graph": graph_file,
+    "reader, graph": lambda count: graph_file(count // 10, 100),
     "traffic alone": traffic,
+    "rounds, fedavg": longer(lambda count: {}),
+    "rounds, hierarchical": longer(hierarchical),
+    "rounds, SFLv1": longer(split("sflv1"), 0.01),
+    "rounds, async": longer(lambda count: {"protocol.kind": "async"}, 1),
+    "rounds, radio with Rayleigh": longer(radio(radio__sharing="time", radio__fading=FADING)),
 }
 
 
-def measure(changes, count):
+def measure(changes, count, once):
+    """Return the seconds, the transfers and the peak megabytes."""
     overrides = changes(count)
+    base = wired(overrides.get("devices.phones.count", count))
 
     def load_and_run():
-        return fedtempo.run(fedtempo.load(wired(count), overrides))
+        return fedtempo.run(fedtempo.load(base, overrides))
 
-    first_s, _ = cpu_s(load_and_run, 1)  # files are parsed once, and then remembered
-    time_s, result = cpu_s(load_and_run)
-    return first_s if "reader" in title else time_s, result.summary["transfers"], peak_mb(load_and_run)
+    time_s, result = cpu_s(load_and_run, 1 if once else 7)
+    return time_s, result.summary["transfers"], peak_mb(load_and_run)
 
 
-print(f"{'':34}{'1,000 devices':>14}{'transfers/s':>13}{'10,000':>10}{'time':>7}{'memory':>8}")
+print(f"{'':38}{'at 1,000':>11}{'transfers/s':>13}{'time, to 10,000 and 100,000':>30}{'memory':>15}")
 for title, changes in CASES.items():
     if sys.argv[1:] and sys.argv[1] not in title:
         continue
-    measure(changes, 100)
-    (small_s, transfers, small_mb), (large_s, _, large_mb) = measure(changes, 1000), measure(changes, 10_000)
-    growth = f"{large_s / small_s:6.1f}x{large_mb / small_mb:7.1f}x"
-    print(f"{title:34}{1e3 * small_s:11.1f} ms{transfers / small_s:13,.0f}{1e3 * large_s:7.0f} ms{growth}", flush=True)
+    once = "reader" in title  # a file is parsed once, and then remembered
+    measure(changes, 100, once)
+    times_s, transfers, peaks_mb = np.transpose([measure(changes, count, once) for count in (1000, 10_000, 100_000)])
+    growth = "{:22.1f}x{:6.1f}x{:7.1f}x{:6.1f}x".format(*times_s[1:] / times_s[:-1], *peaks_mb[1:] / peaks_mb[:-1])
+    print(f"{title:38}{1e3 * times_s[0]:8.1f} ms{transfers[0] / times_s[0]:13,.0f}{growth}", flush=True)

@@ -1,8 +1,10 @@
 """The `fedtempo` command. Each command imports what it needs, so that `--help` is instant."""
 
+import _thread
 import io
 import os
 import sys
+import threading
 from typing import Annotated
 
 import typer
@@ -62,7 +64,16 @@ def _message(error: Exception) -> str:
     return "\n".join([*map(str, error.mistakes[:_MOST_MISTAKES]), f"{count:,} mistake{'s' * (count > 1)}{shown}."])
 
 
+def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops an exception raised in a finalizer or a callback from C, and the compiler is full of those."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.01, _thread.interrupt_main).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def main() -> None:
+    sys.unraisablehook = _repeat_lost_interrupt
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -31,6 +31,11 @@ def entry(function: F) -> F:
     return cast(F, njit(cache=True, **_OPTIONS)(function))
 
 
+def was_compiled(function: Any) -> bool:
+    """Return whether this process had to compile an entry that it has called, because the cache lacked it."""
+    return bool(function.stats.cache_misses)
+
+
 def inner(function: F) -> F:
     """Let compiled code call a function."""
     return cast(F, register_jitable(**_OPTIONS)(function))

@@ -44,8 +44,8 @@ SELECTORS = Registry[Selector](Selector, default="random")
 
 def lowest(scores: NDArray[Any], count: int) -> Ints:
     """Return the positions of the lowest scores. Ties go in device order."""
-    if count == 1 and not np.isnan(scores[best := scores.argmin(keepdims=True)]).any():
-        return best
+    if count == 1 and not np.isnan(scores[best := scores.argmin()]):
+        return np.array([best], np.int64)
     if count < len(scores) // 8:
         below = np.flatnonzero(scores <= np.partition(scores, count - 1)[count - 1])
         return below[np.argsort(scores[below], kind="stable")[:count]]

@@ -13,6 +13,7 @@ from ..games.base import Decision
 from .disruptions import fail_links, move_devices
 from .federation import Exhausted, Federation
 from .kernel.log import StepLog
+from .kernel.warmup import warm_up
 from .ledger import Ledger
 from .program import State
 from .simulation import Process
@@ -49,6 +50,7 @@ def play(
     on_round: Callable[[int], None] | None = None,
 ) -> Timeline:
     """Raise a StuckError if the run cannot finish."""
+    warm_up()
     setup, fleet, protocol = system.setup, system.fleet, system.setup.protocol
     places = protocol.places(system, decision) if protocol else system.places()
     nodes, samples = places.nodes.copy(), decision.samples if decision else fleet.samples

@@ -68,7 +68,8 @@ def read(folder: str | PathLike[str]) -> SavedRun | Sweep:
     if (folder / "summary.csv").is_file():
         with _blaming(folder):
             about = _stamped(folder / "sweep.json")
-            tables = {table: _csv(folder / f"{table}.csv", about["keys"]) for table in SWEEP_TABLES}
+            types = about.get("key_types", {})
+            tables = {table: _csv(folder / f"{table}.csv", about["keys"], types) for table in SWEEP_TABLES}
             provenance, settings = _json(folder / "provenance.json"), _yaml(folder / "scenario.yaml")
             inputs = tuple(path for path in saved_inputs(folder) if path.is_file() and not path.is_symlink())
             return Sweep(
@@ -146,9 +147,9 @@ def _yaml(path: Path) -> dict[str, Any]:
         return dict(document.parse(read_text(_present(path)), printable(str(path)))[0])
 
 
-def _csv(path: Path, keys: Collection[str] = ()) -> pd.DataFrame:
-    texts = dict.fromkeys(_TEXTS, pa.string())
-    options = csv.ConvertOptions(column_types=texts, null_values=[""], strings_can_be_null=True)
+def _csv(path: Path, keys: Collection[str] = (), key_types: dict[str, str] | None = None) -> pd.DataFrame:
+    types = dict.fromkeys(_TEXTS, "string") | (key_types or {})
+    options = csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
     with _blaming(path):
         table = csv.read_csv(_present(path), None, csv.ParseOptions(newlines_in_values=True), options)
         columns = {}

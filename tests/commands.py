@@ -26,6 +26,7 @@ def cli(tmp_path, monkeypatch, capsys):
         return Ran(caught.value.code, *capsys.readouterr())
 
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)  # `main` sets its own
     return call
 
 

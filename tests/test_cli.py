@@ -2,6 +2,10 @@
 
 import json
 import os
+import signal
+import subprocess
+import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -144,3 +148,27 @@ def test_a_terminal_gets_a_progress_bar(cli, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     assert "20/20" in cli("run", "fedavg-campus").err
+
+
+def test_ctrl_c_is_heard_also_where_python_drops_exceptions(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        """
+import time
+from fedtempo.des.selection import Selector
+
+class Finalizer:
+    def __del__(self):
+        raise KeyboardInterrupt
+
+class Interrupted(Selector):
+    def choose(self, view, count):
+        Finalizer()
+        time.sleep(0.1)
+        return [0]
+"""
+    )
+    select = 'protocol.select={kind: "mine.py:Interrupted", count: 1}'
+    command = [sys.executable, "-m", "fedtempo.cli", "run", "fedavg-campus", "--allow-code", "--set", select]
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores Ctrl-C
+    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, preexec_fn=heed)
+    assert (ran.returncode, "Traceback" in ran.stderr, (tmp_path / "runs").exists()) == (130, False, False)

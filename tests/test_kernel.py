@@ -1,6 +1,7 @@
 """What the kernel offers to protocols, against hand calculations."""
 
 import gc
+import os
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 
 import fedtempo.core.compiled
 from fedtempo import StuckError
+from fedtempo.des.kernel.state import pool_of
 from fedtempo.des.program import Deadline, Outcome, Repeat, State, Step
 from fedtempo.des.simulation import Simulation
 
@@ -175,6 +177,30 @@ def test_a_long_log_is_whole_in_memory_and_on_disk(memory_bytes, monkeypatch):
     sim.run(sim.submit(sim.engine.program([Repeat(100_000, [Step("a", State.TRANSMIT, way, 1.0)])]), everyone))
     log = np.concatenate([*sim.engine.log()])
     np.testing.assert_array_equal(log["end_s"], np.repeat(np.arange(1, 100_001), 3))
+
+
+def test_heaps_that_outgrow_their_pool_keep_their_order():
+    # With sizes 1 to n on a link of rate 1, the k-th ends when all have sent k, or all that they have.
+    sim, count = Simulation(), 20_000
+    first_room = len(pool_of(sim.engine.arrays.state))
+    everyone, sizes = sim.engine.add_actors(count), np.random.default_rng(0).permutation(count) + 1
+    way = sim.engine.add_way(everyone, route=sim.engine.add_route([sim.engine.add_resource(1.0)]), cap=1 + sizes)
+    sim.run(sim.submit(send(sim, way, sizes), everyone))
+    assert len(pool_of(sim.engine.arrays.state)) > first_room
+    np.testing.assert_allclose(ends_s(sim), sizes * (sizes + 1) / 2 + sizes * (count - sizes), rtol=1e-11)
+
+
+@pytest.mark.slow
+def test_compiled_code_stays_within_its_arrays(tmp_path):
+    checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    files = [f"test_{name}.py" for name in ("kernel_oracle", "combinations", "disruptions", "radio", "stored")]
+    here = Path(__file__).parent
+    subprocess.run([sys.executable, "-m", "pytest", "-qx", *files], cwd=here, env=checked, check=True)
+    stray = "from test_kernel import *; one_link(1.0, 1)[0].engine.close_books(np.array([-1]), True)"
+    assert (
+        b"IndexError"
+        in subprocess.run([sys.executable, "-c", stray], cwd=here, env=checked, capture_output=True).stderr
+    )
 
 
 def test_misuse_is_refused_before_it_can_hang():

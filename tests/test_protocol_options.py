@@ -6,7 +6,7 @@ from support import EDGES, RADIO, SPLIT, mistakes, run, scenario, steps
 
 import fedtempo
 from fedtempo.core.schedule import Blend, Learned, Publish, Train
-from fedtempo.des.selection import Selector
+from fedtempo.des.selection import RandomSelector, Selector
 
 FOUR = {"devices.phones.count": 4, "devices.phones.samples": [40, 10, 30, 20], "devices.phones.power.compute": "1 W"}
 # The devices take 2 s and 5 s.
@@ -207,3 +207,29 @@ def test_with_a_selector_only_so_many_work_at_once():
 def test_an_async_run_in_which_everything_fails_says_so():
     with pytest.raises(fedtempo.StuckError, match="turns in a row have failed"):
         run(ASYNC, {"devices.phones.failure_probability": 1})
+
+
+COMING_AND_GOING = ASYNC | {
+    "devices.phones.count": 1300,
+    "devices.phones.speed": {"uniform": ["1 GFLOP/s", "4 GFLOP/s"]},  # so that no two end together
+    "devices.phones.samples": 60,
+    "devices.phones.availability": {"kind": "on-off", "mean_online": "20 s", "mean_offline": "30 s"},
+    "devices.phones.battery": {"uniform": ["0 J", "20 J"]},
+    "devices.phones.power": {"compute": "1 W", "idle": "0.2 W"},
+    "protocol.rounds": 400,
+}
+
+
+def test_an_async_selector_sees_exactly_the_idle_devices_that_can_work():
+    class Checking(RandomSelector):
+        def choose(self, view, count):
+            federation = view._federation
+            able = np.flatnonzero(federation.presence.status(federation.fleet.everyone)[0])
+            assert view.devices.tolist() == np.setdiff1d(able, federation.sim.engine.busy()).tolist()
+            return super().choose(view, count)
+
+    listed, looked_up = (
+        run(COMING_AND_GOING, {"protocol.select": kind(count=20)}) for kind in (Checking, RandomSelector)
+    )
+    assert listed.summary["empty_batteries"] > 500
+    assert listed.events.equals(looked_up.events)

@@ -111,6 +111,23 @@ def test_fading_in_time_is_the_integral_of_the_blocks_rates(sharing):
     np.testing.assert_allclose(run(RADIO, *changes).rounds["end_s"], expected_s, rtol=1e-10)
 
 
+@pytest.mark.parametrize(
+    "protocol", [{}, {"protocol.kind": "async", "protocol.rounds": 150, "protocol.select.count": 9}]
+)
+@pytest.mark.parametrize("doppler", [{}, {"radio.fading.doppler": "20 Hz"}])
+def test_devices_that_come_to_the_air_at_any_time_meet_their_own_fading(protocol, doppler):
+    fleet = {"devices.phones.count": 100, "devices.phones.samples": {"uniform": [1, 40]}, "protocol.rounds": 2}
+    costs = {"workload.work_per_sample": "0.1 GFLOP", "network.nodes.cloud.bandwidth": "100 MHz"}
+    result = run(RADIO, SNR_10, rayleigh("1 ms"), fleet, costs, protocol, doppler)
+    system, uploads = result.timeline.system, steps(result, "upload").query("finished")
+    assert len(uploads) >= 150
+    for name, start_s, end_s in uploads[["actor", "start_s", "end_s"]].values[::7]:
+        blocks = np.arange(int(start_s * 1e3), int(end_s * 1e3) + 1)[::-1]  # backwards, so that each is drawn by itself
+        link = system.places().links(np.array([int(name[7:-1])]), np.array([0]))[1]
+        seconds = np.minimum((blocks + 1) / 1e3, end_s) - np.maximum(blocks / 1e3, start_s)
+        assert 1e6 * np.log2(1 + 10 * system.radio.faded(1.0, link, blocks)) @ seconds == pytest.approx(8e6, rel=1e-9)
+
+
 def test_the_mean_rayleigh_rate_matches_its_closed_form():
     result = run(RADIO, ALONE, SNR_10, rayleigh("1 ms"), {"workload.model_size": "1 Gbit"})
     assert upload_rates_bps(result) == pytest.approx(1e6 * math.exp(0.1) * special.exp1(0.1) / math.log(2), rel=3e-3)

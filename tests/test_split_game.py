@@ -170,6 +170,12 @@ def test_a_benchmark_cut_beyond_the_papers_network_is_named():
         solve({"game.policy": "benchmark-3", "game.benchmark_cut": 13})
 
 
+def test_a_privacy_floor_below_every_cut_is_the_one_mistake():
+    with pytest.raises(fedtempo.ScenarioError) as caught:
+        solve({"game.privacy_floor": 99})
+    assert [mistake.key for mistake in caught.value.mistakes] == [("game", "privacy_floor")]
+
+
 def test_a_privacy_floor_removes_the_shallow_cuts():
     assert solve({"game.privacy_floor": 8}) == solve({"game.cut": {"min": 8, "max": 12}})
 

@@ -181,6 +181,12 @@ def test_a_folder_reads_back_as_it_was_written(tmp_path):
     assert pd.read_csv(tmp_path / "summary.csv")["case"][0] == "'=1+1"
 
 
+def test_a_points_name_survives_its_folder(tmp_path):
+    swept = sweep({}, {"network.tcp": [True, False], "devices.phones.failure_probability": [0.0, 1.0]}, repeats=1)
+    saved = fedtempo.read(swept.save(tmp_path))
+    assert saved.titles(saved.summary)[0] == "network.tcp=true, devices.phones.failure_probability=0.0"
+
+
 def test_a_stopped_sweep_resumes_and_may_grow(tmp_path):
     def stop(done, total):
         if done == 3:

@@ -35,7 +35,7 @@ def mini_batches(steps: Array, training: Bools, batching: Batching, work_per_sam
     while True:
         pieces = Pieces(np.empty(room, np.int64), *(np.empty(room, steps.dtype[name]) for name in Pieces._fields[1:]))
         filled, step, batch = _cut(steps, plans, batching.epochs, work_per_sample, step, batch, pieces)
-        yield Pieces(*(column[:filled] for column in pieces))
+        yield Pieces._make(column[:filled] for column in pieces)
         if step == len(steps):
             return
 

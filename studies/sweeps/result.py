@@ -20,6 +20,12 @@ from ..statistics import Estimate, mean_of
 from ..writers import write_csv
 from .points import title
 
+_KEY_TYPES = {
+    "i": "int64",
+    "u": "uint64",
+    "f": "double",
+}  # CSV alone would not tell `1.0` from `1`, or `true` from text
+
 
 @dataclass(repr=False, eq=False)
 class Sweep:
@@ -88,7 +94,8 @@ class Sweep:
         return Path(folder)
 
     def write(self, scratch: Path) -> None:
-        (scratch / "sweep.json").write_text(as_json(self._about()), "utf-8")
+        key_types = {key: _KEY_TYPES.get(self.summary[key].dtype.kind, "string") for key in self.keys}
+        (scratch / "sweep.json").write_text(as_json(self._about() | {"key_types": key_types}), "utf-8")
         (scratch / "provenance.json").write_text(as_json(self.provenance), "utf-8")
         if self.scenario:
             save_scenario(self.scenario, scratch)
