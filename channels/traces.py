@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import GetJsonSchemaHandler
 
-from ..core.arrays import Floats
+from ..core.arrays import Floats, distinct
 from ..core.errors import Mistake, closest, quoted
 from ..core.inputs import Input, InputFile
 from ..core.params import Params, Section, setting
@@ -136,7 +136,7 @@ def _read_mahimahi(file: InputFile) -> float | Trace:
     if not last_ms:
         raise ValueError(f"{file.path.name} has no time above 0, so it cannot repeat; add a line")
     begins_ms, packets = np.unique(np.maximum(times_ms, 1) - 1, return_counts=True)
-    starts_ms = np.unique(np.concatenate([[0], begins_ms, begins_ms[:-1] + 1]))
+    starts_ms = distinct(np.concatenate([[0], begins_ms, begins_ms[:-1] + 1]))
     rates_bps = np.zeros(len(starts_ms))
     rates_bps[np.searchsorted(starts_ms, begins_ms)] = packets * MAHIMAHI_PACKET_BITS * 1e3
     return _simplest(starts_ms / 1e3, rates_bps, last_ms / 1e3)

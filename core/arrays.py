@@ -22,14 +22,20 @@ def groups(labels: Ints) -> Iterator[tuple[int, Ints]]:
         yield int(labels[at[0]]), at
 
 
+def distinct(values: Ints) -> Ints:
+    """Return the different values in rising order, as `np.unique` does, whose hashing is slow for many."""
+    ordered = np.sort(values, axis=None)
+    return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]])
+
+
 def least_of_group(values: Floats, labels: Ints) -> Floats:
     """Return, for each row, the least values among the rows with its label.
 
     >>> least_of_group(np.array([3.0, 2.0, 1.0]), np.array([5, 2, 5])).tolist()
     [1.0, 2.0, 1.0]
     """
-    distinct, group = np.unique(labels, return_inverse=True)
-    least = np.full((len(distinct), *values.shape[1:]), np.inf)
+    names, group = np.unique(labels, return_inverse=True)
+    least = np.full((len(names), *values.shape[1:]), np.inf)
     np.minimum.at(least, group, values)
     return least[group]
 

@@ -16,6 +16,7 @@ from .params import Params, setting
 from .readers import Context, Name, Number, Reader, Text, Whole
 from .units import is_unit
 
+Cells = tuple[str, ...]
 _HEADER_WITHIN_ROWS = 50
 _MARKED = re.compile(r"[+-]?\d*[.,]\d+(?:[eE][+-]?\d+)?(?= |$)")  # a number with one point or comma
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # such as `1,500`, where that mark may set off thousands
@@ -59,9 +60,9 @@ class Table:
 
     file: str
     delimiter: str
-    headers: list[str]
+    headers: Cells
     lines: list[int]
-    rows: list[list[str]]
+    rows: list[Cells]
 
     def find(self, *names: str) -> "Column | None":
         """Return the column with the first of these names that the table has, in any letter case."""
@@ -86,7 +87,7 @@ class Table:
         return shown or (set() if self.delimiter == ";" else {"."})
 
 
-def _no_column(file: str, names: Sequence[str], headers: list[str]) -> str:
+def _no_column(file: str, names: Sequence[str], headers: Cells) -> str:
     others = f" (or {listing(names[1:])})" * (len(names) > 1)
     return f"{file} has no column {quoted(names[0])}{others}; {suggest(names[0], filter(None, headers))}"
 
@@ -97,7 +98,8 @@ def read_table(file: InputFile, *names: str) -> Table:
     text, wanted, tried = file.text.splitlines(keepends=True), [fold(name) for name in names], []
     for delimiter in ";\t,":
         reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
-        rows, seen = ((reader.line_num, row) for row in reader if any(map(str.strip, row))), []
+        # Tuples of text, unlike lists, are soon ignored by the garbage collector, which would take most of the time.
+        rows, seen = ((reader.line_num, tuple(row)) for row in reader if any(map(str.strip, row))), []
         try:
             for _, (_, headers) in zip(range(_HEADER_WITHIN_ROWS), rows, strict=False):
                 seen.append(headers)
@@ -105,17 +107,17 @@ def read_table(file: InputFile, *names: str) -> Table:
                     return _below(file.path.name, delimiter, headers, list(rows))
         except csv.Error as error:
             raise ValueError(f"{file.path.name}, line {reader.line_num}: {error}; check its quotes") from None
-        tried.append(max(seen[:5], key=len, default=[]))
+        tried.append(max(seen[:5], key=len, default=()))
     widest = max(reversed(tried), key=len)
     raise ValueError(_no_column(file.path.name, names, widest))
 
 
-def _holds_delimiter(headers: list[str]) -> bool:
+def _holds_delimiter(headers: Cells) -> bool:
     """`time (s),rate (bit/s)`, split at semicolons, would pass for one header with a long unit."""
     return len(headers) == 1 and any(delimiter in headers[0] for delimiter in ";\t,")
 
 
-def _below(file: str, delimiter: str, headers: list[str], rows: list[tuple[int, list[str]]]) -> Table:
+def _below(file: str, delimiter: str, headers: Cells, rows: list[tuple[int, Cells]]) -> Table:
     if not rows:
         raise ValueError(f"{file} has no rows under its header; add some")
     for line, row in rows:

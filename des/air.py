@@ -96,11 +96,14 @@ class Channel:
     def _supply(self, window: int) -> None:
         """Draw a window for the devices that may use the air in it. If it is asked for again, draw it for the rest."""
         assert self._windows
-        engine, rows = self._engine, self._windows.lacking(self._active, window)
+        engine, busy = self._engine, self._engine.busy()
+        rows = self._windows.lacking(self.rows(busy[busy < len(self._row_of)]), window)
         devices, on_air = self.devices[rows], np.zeros(len(rows), bool)
         for way in self._ways:
             on_air |= engine.on_way(way, devices)
-        if window != self._supplied and self._name != "broadcast":
+        if window == self._supplied or self._name == "broadcast":
+            rows = self._windows.lacking(self._active, window)
+        else:
             rows = rows[on_air | engine.may_step_before(devices, (window + 1) * self._window_s)]
         self._supplied = window
         if len(rows):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.arrays import Ints
+from ..core.arrays import Ints, distinct
 from ..core.errors import Mistake, refusal
 from ..core.params import Params, setting
 from ..core.readers import Count
@@ -28,15 +28,12 @@ class Selector(Params):
     def chosen(self, view: "View", count: int) -> Ints:
         """Return the devices that `choose` picks, in device order."""
         positions = np.asarray(self.choose(view, min(count, len(view))))
-        distinct = np.unique(positions) if positions.size > 1 else positions.ravel()
         whole = positions.dtype.kind in "iu" or not positions.size
-        if not (
-            whole and distinct.size == positions.size <= count and np.all((distinct >= 0) & (distinct < len(view)))
-        ):
-            raise refusal(
-                ("protocol", "select"), f"must return up to {count} distinct positions from 0 to {len(view) - 1}"
-            )
-        return view.devices[distinct.astype(np.int64)]
+        ordered = distinct(positions) if whole and positions.size > 1 else positions.ravel()
+        if not (whole and ordered.size == positions.size <= count and np.all((ordered >= 0) & (ordered < len(view)))):
+            wanted = f"up to {count} distinct positions from 0 to {len(view) - 1}"
+            raise refusal(("protocol", "select"), f"must return {wanted}")
+        return view.devices[ordered.astype(np.int64)]
 
 
 SELECTORS = Registry[Selector](Selector, default="random")

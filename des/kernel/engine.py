@@ -37,6 +37,7 @@ class Engine:
         self._turn_kinds: set[int] = set()
         self._traces: list[Block] = []  # kept, so that their space is never reused
         self.actor_count = self._job_room = 0
+        self._last_busy: Ints | None = None
         start = self.arrays.claim("heaps", len(GLOBAL_SLOTS))
         self.arrays["heaps"]["slot"][start : len(GLOBAL_SLOTS)] = GLOBAL_SLOTS
         self.add_route(())
@@ -183,6 +184,7 @@ class Engine:
             loop.refresh(self.arrays.state, actors)
 
     def submit(self, program: Program, actors: Ints, job: int, round_: int, wanted: int) -> None:
+        self._last_busy = None
         if job >= self._job_room:
             self._job_room = 2 * job + 64
             self.arrays.grow(2 * self._job_room, "jobs", "done")
@@ -253,7 +255,10 @@ class Engine:
         return self.arrays["tasks"]["outcome"][actors]
 
     def busy(self) -> Ints:
-        return np.flatnonzero(self.tasks["job"] != NONE)
+        """Return the actors at work. Until the next submission, only these need to be looked at again."""
+        jobs, last = self.tasks["job"], self._last_busy
+        self._last_busy = busy = np.flatnonzero(jobs != NONE) if last is None else last[jobs[last] != NONE]
+        return busy
 
     def read_meter_j(self) -> float:
         """Return the energy drawn above idle power since the last reading, steps in progress included."""

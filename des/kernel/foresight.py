@@ -8,8 +8,7 @@ from ...core.arrays import Ints
 from ...core.compiled import inline, inner
 from .heaps import first, second
 from .prefetch import prefetch
-from .state import DELAYED, NONE, REAL_END, Kernel
-from .tasks import lane_of
+from .state import AGAIN, DELAYED, END, HEAPS_PER_ROUTE, NONE, REAL_END, ROUTES, VIRTUAL_END, Kernel
 
 # A smaller heap's tasks are in the cache anyway.
 _FEWEST_TASKS = 64
@@ -27,6 +26,18 @@ def _fetch_step(s: Kernel, i: int, pc: int) -> None:
     step = s.steps[pc]
     prefetch(s.lanes, step.lane + i)
     prefetch(s.values, step.work + step.work_stride * i)
+
+
+@inline
+def _fetch_route(s: Kernel, r: int) -> None:
+    prefetch(s.routes, r)
+    prefetch(s.heaps, HEAPS_PER_ROUTE * r + REAL_END)
+    prefetch(s.heaps, HEAPS_PER_ROUTE * r + VIRTUAL_END + 1)
+
+
+@inline
+def _trace(s: Kernel, i: int) -> int:
+    return s.lanes[s.steps[s.tasks[i].pc].lane + i].trace
 
 
 @inline
@@ -53,6 +64,41 @@ def foresee_ends(s: Kernel, home: int) -> None:
         prefetch(s.pool, caps.start + at // 4)
 
 
+@inner
+def foresee_routes(s: Kernel) -> None:
+    """Call this when a route's tasks have ended, for the routes whose tasks end next."""
+    if s.heaps[ROUTES].size < _FEWEST_TASKS:
+        return
+    r = second(s, ROUTES)
+    _fetch_route(s, r)
+    _fetch_actor(s, s.routes[r].next_task)
+    prefetch(s.hops, s.routes[r].first_hop)
+    r = first(s, ROUTES)
+    if s.routes[r].dirty:  # then `next_task` is out of date
+        return
+    i = s.routes[r].next_task
+    _fetch_step(s, i, s.tasks[i].pc + 1)
+    prefetch(s.resources, s.hops[s.routes[r].first_hop].resource)
+    prefetch(s.pool, s.heaps[s.tasks[i].home].start)
+
+
+@inner
+def foresee_turns(s: Kernel, queue: int) -> None:
+    """Call this as a task leaves a queue. The next has waited for long, and will take several steps in a row."""
+    if s.heaps[queue].size < _FEWEST_TASKS:
+        return
+    _fetch_actor(s, second(s, queue))
+    i = first(s, queue)
+    prefetch(s.counters, i)
+    pc = s.tasks[i].pc
+    for _ in range(8):
+        step = s.steps[pc]
+        if step.op == END:
+            return
+        _fetch_step(s, i, pc)
+        pc += step.jump if step.op == AGAIN else 1
+
+
 @inline
 def foresee_changes(s: Kernel, j: int, rung: int) -> None:
     """Call this before the j-th of the timers that have rung. Each stage reads what the one before it asked for."""
@@ -66,9 +112,9 @@ def foresee_changes(s: Kernel, j: int, rung: int) -> None:
     prefetch(s.routes, s.tasks[i].route)
     prefetch(s.heaps, s.tasks[i].home)
     i = s.rung[j + 4]
-    prefetch(s.traces, lane_of(s, i).trace)
+    prefetch(s.traces, _trace(s, i))
     prefetch(s.pool, s.heaps[s.tasks[i].home].start + s.positions[i, 0])
-    trace = lane_of(s, s.rung[j + 2]).trace
+    trace = _trace(s, s.rung[j + 2])
     if trace != NONE:
         prefetch(s.values, s.traces[trace].rates)
         prefetch(s.values, s.traces[trace].rates + 7)

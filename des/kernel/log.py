@@ -7,7 +7,7 @@ from typing import IO
 
 import numpy as np
 
-from .pools import Array
+from .pools import Array, as_bytes
 from .state import LOG_ROW
 
 MOST_IN_MEMORY_BYTES = 256 * 2**20
@@ -23,7 +23,7 @@ class StepLog:
         self._file: IO[bytes] | None = None
 
     def append(self, rows: Array) -> None:
-        self._chunks.append(rows.copy())
+        self._chunks.append(as_bytes(rows).copy().view(LOG_ROW))
         self._held_bytes += rows.nbytes
         if self._held_bytes > MOST_IN_MEMORY_BYTES:
             if self._file is None:

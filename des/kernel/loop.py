@@ -7,7 +7,7 @@ from ...core.compiled import entry, inner
 from ..program import TIE, Outcome
 from .borrowing import borrow
 from .energy import exhaustion, power_down, power_up, spent_j, tail_j
-from .foresight import foresee_actors, foresee_changes, foresee_ends
+from .foresight import foresee_actors, foresee_changes, foresee_ends, foresee_routes
 from .heaps import first, least, rekey, remove
 from .routes import capacity_changed, ending, retune, take, touch
 from .sharing import share
@@ -69,6 +69,7 @@ def _end_steps(s: Kernel, horizon: float) -> int:
             i = ending(s, r, horizon)
         rekey(s, ROUTES, inf, r)
         touch(s, r)
+        foresee_routes(s)
     ended, clock = 0, s.clock[0]
     while s.heaps[READY].size and len(s.log) - clock.logged > clock.live and ended < EVENTS_PER_TURN:
         step_on(s, first(s, READY))

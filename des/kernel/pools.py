@@ -12,6 +12,11 @@ from .state import HEAP_ENTRY, LAYOUT, NONE, Kernel, assemble, pool_of
 Array = np.ndarray[Any, Any]
 
 
+def as_bytes(records: Array) -> Array:
+    """Return a view that is quick to copy. NumPy copies records one field at a time."""
+    return records.reshape(-1).view(np.uint8)
+
+
 class Arrays:
     """Every array of the kernel, and the compiled view of them."""
 
@@ -42,8 +47,8 @@ class Arrays:
             old = self._arrays[name]
             if size > len(old):
                 kept = old[: self._used[name] or len(old)]
-                self._arrays[name] = np.zeros(max(size + 64, len(old) * 3 // 2), LAYOUT[name])
-                self._arrays[name][: len(kept)] = kept
+                self._arrays[name] = np.zeros(max(size + size // 64 + 64, len(old) * 3 // 2), LAYOUT[name])
+                as_bytes(self._arrays[name][: len(kept)])[:] = as_bytes(kept)
                 self._stale = True
 
     def claim(self, name: str, size: int) -> int:

@@ -172,7 +172,7 @@ def join(s: Kernel, i: int) -> None:
 
 @inline
 def next_end(s: Kernel, r: int) -> float:
-    """Return when the route's next task ends at the current rates."""
+    """Return when the route's next task ends at the current rates, and note which that is."""
     route, now, virtual_end = s.routes[r], s.clock[0].now, HEAPS_PER_ROUTE * r + VIRTUAL_END
     route.virtual_due = inf
     if route.free:
@@ -183,7 +183,10 @@ def next_end(s: Kernel, r: int) -> float:
             route.virtual = 0.0
         left = least(s, virtual_end) - route.virtual
         route.virtual_due = now + left / route.rate if left > 0 else now
-    return min(route.virtual_due, least(s, HEAPS_PER_ROUTE * r + REAL_END))
+    real_end = HEAPS_PER_ROUTE * r + REAL_END
+    real_due = least(s, real_end)
+    route.next_task = first(s, virtual_end if route.free and route.virtual_due <= real_due else real_end)
+    return min(route.virtual_due, real_due)
 
 
 @inline

@@ -46,9 +46,9 @@ ROUTE = _record(
     # Uncapped tasks all move at `rate`, and `virtual` is how far one of them had moved by time `stamp`.
     # `load + load_error` sums the capped tasks' caps, and `flow` is the route's total rate at the last solve.
     # `shared_s` is a clock that runs while a resource, last the `bottleneck`, holds its uncapped tasks back.
-    # A finite `limit` is a cap that all its tasks have in common.
+    # A finite `limit` is a cap that all its tasks have in common. `next_task` ends first, as of the last solve.
     floats="virtual stamp virtual_due level rate limit load load_error flow narrowest carried carried_at shared_s",
-    ints="size free first_hop last_hop holder bottleneck",
+    ints="size free first_hop last_hop holder bottleneck next_task",
     flags="air multicast at_limit linked dirty chosen open",
 )
 HOP = _record(ints="route resource previous next")  # also a cell of its resource's list of busy routes

@@ -8,6 +8,7 @@ from math import inf
 from ...core.compiled import inline, inner
 from ..program import Outcome
 from .energy import IDLE, exhaustion, power_down, power_up
+from .foresight import foresee_turns
 from .heaps import first, push, remove
 from .routes import join, take, touch
 from .state import (
@@ -153,6 +154,7 @@ def _pass_turn(s: Kernel, i: int) -> None:
         following = first(s, queue)
         remove(s, queue, following)
         _grant(s, following)
+        foresee_turns(s, queue)
 
 
 @inner

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 
-from ...core.arrays import Ints
+from ...core.arrays import Ints, distinct
 from ...core.errors import Key, Mistake
 from ...core.params import knowable, setting
 from ...core.readers import Count, Name, Word
@@ -62,7 +62,7 @@ class SplitLearning(Synchronous):
             split = Split(cut or 0, _SERVER_HALF[self.variant])
             if self.variant == "sflv2":
                 order = federation.sim.engine.take_turns()
-                dropped = np.setdiff1d(order, cohort.done)
+                dropped = distinct(order[~np.isin(order, cohort.done)])
                 split = replace(split, server_order=order, dropped=dropped, dropped_samples=turn.samples[dropped])
             federation.end_round(federation.aggregate(fed_server, federation.model, turn, cohort, split), cohort.done)
 

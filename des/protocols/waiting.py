@@ -1,9 +1,13 @@
 """The devices that wait for a place in an asynchronous run."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from ...core.arrays import Ints
-from ..presence import Presence
+
+if TYPE_CHECKING:
+    from ..presence import Presence
 
 _BLOCK = 512
 
@@ -15,7 +19,7 @@ class Waiting:
     question looks at each block's summary, and then into the few blocks that matter.
     """
 
-    def __init__(self, presence: Presence, count: int, devices: Ints) -> None:
+    def __init__(self, presence: "Presence", count: int, devices: Ints) -> None:
         shape = -(-count // _BLOCK), _BLOCK
         self._presence, self._able = presence, np.zeros(shape, bool)
         self._change_s, self._known_until_s = np.full(shape, np.inf), np.full(shape, np.inf)
