@@ -192,6 +192,12 @@ CASES = {
         "protocol.rounds": count // 5,
         "protocol.select.count": count // 5,
     },
+    "async, availability and batteries": lambda count: {
+        "protocol.kind": "async",
+        "protocol.rounds": 2 * count,
+        "devices.phones.battery": {"uniform": ["50 J", "500 J"]},
+        "devices.phones.availability": {"kind": "on-off", "mean_online": "9 min", "mean_offline": "3 min"},
+    },
     "own protocol, a process each": lambda count: {"protocol": ProcessEach(server="cloud", rounds=3)},
     "radio, by frequency": radio(),
     "radio, by time, Rayleigh": radio(radio__sharing="time", radio__fading=FADING),

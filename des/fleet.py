@@ -64,6 +64,10 @@ class Fleet:
         group = int(np.searchsorted(self._starts, device, side="right")) - 1
         return list(self.groups)[group], int(device - self._starts[group])
 
+    def choice_streams(self, devices: Ints, choices: Ints | int) -> Streams:
+        """Return the devices' streams for the run's selections with these numbers."""
+        return self.streams[devices].named("selection").at(choices)
+
     def drawn(self, purpose: str, given: Callable[[DeviceGroup], Each[Any] | None], otherwise: float = 0.0) -> Floats:
         """Return one of the groups' settings for every device."""
         return self._column(lambda group, streams: _draw(given(group), streams, purpose, otherwise))

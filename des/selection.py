@@ -56,7 +56,7 @@ class RandomSelector(Selector):
     kind: str = "random"
 
     def choose(self, view: "View", count: int) -> Ints:
-        if count == 1:  # an asynchronous run asks for one at every update, so this must not cost a draw for each device
+        if count == 1:  # by the first one's draw alone, so that an asynchronous run can do the same without a view
             return (view.only(np.zeros(1, np.int64)).streams.uniform() * len(view)).astype(np.int64)
         return lowest(view.streams.keys, count)
 

@@ -34,7 +34,7 @@ class View:
     @property
     def streams(self) -> Streams:
         """A random stream for each device, new with each choice that the run makes."""
-        return self._fleet.streams[self.devices].named("selection").at(self._federation.choices)
+        return self._fleet.choice_streams(self.devices, self._federation.choices)
 
     @property
     def samples(self) -> Ints:

@@ -1,11 +1,11 @@
 """Asynchronous aggregation: FedAsync (Xie, Koyejo and Gupta, 2019) and FedBuff (Nguyen et al., 2022)."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, cast
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 import numpy as np
 
-from ...core.arrays import Ints
+from ...core.arrays import Floats, Ints
 from ...core.errors import StuckError
 from ...core.params import Params, setting
 from ...core.readers import Count, NotNegative, Number, Whole, Word
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 # The run gives up after this many turns in a row, and ten more for each device, that bring no update.
 _FRUITLESS_TURNS = 20_000
+_DRAWS_AT_A_TIME = 128
 
 
 class Staleness(Params):
@@ -112,6 +113,8 @@ class _Server:
         self._buffer: list[_Update] = []
         self._held: list[tuple[int, float, float]] = []  # their devices, seconds and joules, in case they go unused
         self._fruitless = 0
+        self._draws: Floats = np.empty(0)
+        self._draws_key = (-1, -1)  # whose they are, and their batch
 
     def play(self) -> "Process[None]":
         federation, holders, select = self._federation, self._turn.holders, self._protocol.select
@@ -154,14 +157,24 @@ class _Server:
                     return
                 yield self._sim.alarm(change_s)
                 continue
-            # A random choice looks up only two of the candidates, so they need not be listed.
-            candidates = cast(Ints, waiting) if type(self._protocol.select) is RandomSelector else waiting.all()
-            if not len(device := federation.choose(self._turn, candidates, 1)):
+            if not len(device := self._choose(waiting)):
                 return
             update = _Update(device, federation.model, federation.round)
             waiting.remove(device.item())
             self._receive(update, (yield from federation.run(self._turn, device)))
             waiting.add(device.item())
+
+    def _choose(self, waiting: Waiting) -> Ints:
+        federation = self._federation
+        if type(self._protocol.select) is not RandomSelector:
+            return federation.choose(self._turn, waiting.all(), 1)
+        # The selector's own choice, without listing the candidates, and with its draws made many at a time.
+        federation.choices += 1
+        batch, at = divmod(federation.choices, _DRAWS_AT_A_TIME)
+        if (key := (waiting[0], batch)) != self._draws_key:
+            choices = batch * _DRAWS_AT_A_TIME + np.arange(_DRAWS_AT_A_TIME)
+            self._draws_key, self._draws = key, federation.fleet.choice_streams(np.array(key[:1]), choices).uniform()
+        return np.array([waiting[int(self._draws[at] * len(waiting))]])
 
     def _receive(self, update: _Update, cohort: Cohort) -> None:
         if self._ended.triggered:

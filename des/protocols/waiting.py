@@ -25,14 +25,15 @@ class Waiting:
         self._change_s, self._known_until_s = np.full(shape, np.inf), np.full(shape, np.inf)
         self._able.flat[devices], self._known_until_s.flat[devices] = True, -np.inf
         self._able_counts, self._all_known_until_s = self._able.sum(axis=1), self._known_until_s.min(axis=1)
+        self._count = len(devices)
 
     def __len__(self) -> int:
-        return int(self._able_counts.sum())
+        return self._count
 
-    def __getitem__(self, positions: Ints) -> Ints:
+    def __getitem__(self, position: int) -> int:
         ends = self._able_counts.cumsum()
-        pairs = zip(ends.searchsorted(positions, side="right").tolist(), positions.tolist(), strict=True)
-        return np.array([block * _BLOCK + self._able[block].nonzero()[0][at - ends[block]] for block, at in pairs])
+        block = ends.searchsorted(position, side="right")
+        return int(block * _BLOCK + self._able[block].nonzero()[0][position - ends[block]])
 
     def all(self) -> Ints:
         return np.flatnonzero(self._able)
@@ -41,11 +42,13 @@ class Waiting:
         block, _ = at = divmod(device, _BLOCK)
         self._able[at], self._known_until_s[at], self._all_known_until_s[block] = True, -np.inf, -np.inf
         self._able_counts[block] += 1
+        self._count += 1
 
     def remove(self, device: int) -> None:
         block, _ = at = divmod(device, _BLOCK)
         self._able[at], self._change_s[at], self._known_until_s[at] = False, np.inf, np.inf
         self._able_counts[block] -= 1
+        self._count -= 1
 
     def update(self) -> None:
         """Ask again about those who may have come, gone or run out of energy."""
@@ -59,6 +62,7 @@ class Waiting:
         runs_out_s[runs_out_s <= horizon_s] = np.inf  # an empty battery stays so
         self._known_until_s[due] = np.minimum(self._change_s[due], runs_out_s)
         self._able_counts[blocks] = self._able[blocks].sum(axis=1)
+        self._count = int(self._able_counts.sum())
         self._all_known_until_s[blocks] = self._known_until_s[blocks].min(axis=1)
 
     def next_change_s(self) -> float:
