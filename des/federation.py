@@ -48,7 +48,7 @@ class Federation:
         for state in State:
             engine.set_power(devices, state, fleet.power_w(state))
         self.presence = Presence(self.sim, fleet)
-        self._metered = not self.presence.has_batteries
+        self._metered = True
         if fleet.any_has(lambda group: group.power.tail_w):
             tail_w = fleet.drawn("tail", lambda group: group.power.tail_w)
             engine.set_tail(devices, tail_w, fleet.drawn("tail_time", lambda group: group.power.tail_time_s))
@@ -238,8 +238,21 @@ class Federation:
         if self._on_round:
             self._on_round(self.round)
 
+    def close_rounds(self, empty_at_s: Floats) -> None:
+        """Take out of the rounds' energy what empty devices did not draw. `empty_at_s` is NaN for the others."""
+        rounds, empty = self.ledger.rounds, np.flatnonzero(empty_at_s < np.inf)
+        if not (self._metered and len(empty) and rounds):
+            return
+        idle_w, since_s = self._engine.accounts["power_w"][empty, State.IDLE], empty_at_s[empty]
+        ends_s, lengths_s = np.array([(row.end_s, row.round_s) for row in rounds]).T
+        last = np.searchsorted(ends_s, since_s)  # the round in which each ran out, and so drew for a part
+        in_last_j = np.bincount(last, idle_w * (np.append(ends_s, 0)[last] - since_s), len(rounds) + 1)[:-1]
+        gone_w = np.bincount(last + 1, idle_w, len(rounds) + 2).cumsum()[:-2]
+        for at, undrawn_j in enumerate((in_last_j + gone_w * lengths_s).tolist()):
+            rounds[at] = rounds[at]._replace(energy_j=max(rounds[at].energy_j - undrawn_j, 0.0))
+
     def _energy_j(self, length_s: float) -> float:
-        """The kernel's meter costs nothing to read, but knows neither tails nor that empty devices stop drawing."""
+        """The kernel's meter costs nothing to read, but knows no tails. `close_rounds` allows for empty batteries."""
         if self._metered:
             return self._engine.read_meter_j() + self._idle_w * length_s
         spent_j: Floats = self._engine.read_energy(self.fleet.everyone)[0]

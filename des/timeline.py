@@ -66,13 +66,15 @@ def play(
     processes += [sim.process(_until_exhausted(federation, protocol.play(federation, decision)))] if protocol else []
     sim.run(until=processes[-1])
     sim.stop_all()
+    usage = Usage.read(engine, fleet.everyone, sim.now)
+    federation.close_rounds(usage.empty_at_s)
     timeline = Timeline(
         system=system,
         duration_s=float(sim.now),
         ledger=federation.ledger,
         nodes=nodes,
         other_actors=federation.other_actors,
-        usage=Usage.read(engine, fleet.everyone, sim.now),
+        usage=usage,
         transfers=int(engine.accounts["steps"][:, State.TRANSMIT : State.RECEIVE + 1].sum()),
         hop_bits=federation.transport.router.hop_bits(),
         core_seconds=federation.transport.core_seconds(),
