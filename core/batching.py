@@ -32,6 +32,11 @@ class Batching:
         full, rest = np.divmod(samples, self.size)
         return Batches(full, np.full_like(samples, self.size)), Batches(np.minimum(rest, 1), rest)
 
+    def in_all_epochs(self, samples: Ints) -> Ints:
+        """Return how many batches each device has in a round."""
+        large, small = self.cut(samples)
+        return self.epochs * (large.times + small.times)
+
     def sizes(self, samples: int) -> list[int]:
         """Return the size of each batch of one epoch.
 

@@ -48,11 +48,10 @@ class Federation:
         for state in State:
             engine.set_power(devices, state, fleet.power_w(state))
         self.presence = Presence(self.sim, fleet)
-        self._metered = True
-        if fleet.any_has(lambda group: group.power.tail_w):
+        self._has_tails = fleet.any_has(lambda group: group.power.tail_w)
+        if self._has_tails:
             tail_w = fleet.drawn("tail", lambda group: group.power.tail_w)
             engine.set_tail(devices, tail_w, fleet.drawn("tail_time", lambda group: group.power.tail_time_s))
-            self._metered = False
         self.transport = Transport(engine, system, places)
         self.ledger = Ledger(fleet.count)
         self.other_actors: list[str] = []
@@ -241,7 +240,7 @@ class Federation:
     def close_rounds(self, empty_at_s: Floats) -> None:
         """Take out of the rounds' energy what empty devices did not draw. `empty_at_s` is NaN for the others."""
         rounds, empty = self.ledger.rounds, np.flatnonzero(empty_at_s < np.inf)
-        if not (self._metered and len(empty) and rounds):
+        if self._has_tails or not (len(empty) and rounds):
             return
         idle_w, since_s = self._engine.accounts["power_w"][empty, State.IDLE], empty_at_s[empty]
         ends_s, lengths_s = np.array([(row.end_s, row.round_s) for row in rounds]).T
@@ -253,7 +252,7 @@ class Federation:
 
     def _energy_j(self, length_s: float) -> float:
         """The kernel's meter costs nothing to read, but knows no tails. `close_rounds` allows for empty batteries."""
-        if self._metered:
+        if not self._has_tails:
             return self._engine.read_meter_j() + self._idle_w * length_s
         spent_j: Floats = self._engine.read_energy(self.fleet.everyone)[0]
         before_j, self._spent_j = self._spent_j, float(spent_j.sum())

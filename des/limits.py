@@ -19,7 +19,7 @@ def check_steps(system: System, turn: Turn, logged: bool) -> None:
     for step, times in turn.unrolled():
         played += _mean(times, turn)
         if logged and step.kind == "compute":
-            times = times * batching.epochs * sum(run.times for run in batching.cut(turn.samples))
+            times = times * batching.in_all_epochs(turn.samples)
         rows += _mean(times, turn)
     if played * turns > MOST_STEPS:
         steps = f"the run would have about {played * turns:.0e} steps, and the limit is {MOST_STEPS:.0e}"

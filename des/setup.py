@@ -37,6 +37,10 @@ class Setup(Params):
         yield from refusals(self)
         yield from knowable(lambda: self.protocol.conflicts_in(self) if self.protocol else ())
 
+    @property
+    def device_count(self) -> int:
+        return sum(group.count for group in self.devices.values())
+
     def each_group(self, check: Callable[[Key, DeviceGroup], Iterable[Mistake]]) -> Iterable[Mistake]:
         """Run a check on every group of devices, as far as the values that it needs are sound."""
         return knowable(lambda: knowable(*(partial(check, ("devices", n), g) for n, g in self.devices.items())))
@@ -57,7 +61,7 @@ class Setup(Params):
             yield Mistake(("protocol",), "missing; add one, such as `{kind: fedavg, server: cloud, rounds: 10}`")
         if self.protocol is not None and not self.devices:
             yield Mistake(("devices",), "missing; a protocol needs at least one group of devices")
-        count = sum(group.count for group in self.devices.values())
+        count = self.device_count
         if count > MOST_DEVICES:
             yield Mistake(("devices",), f"has {count:,} devices; the limit is {MOST_DEVICES:,}")
         if count and self.protocol and self.protocol.select and self.protocol.select.count > count:

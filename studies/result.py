@@ -132,9 +132,8 @@ class Result(Recorded):
         """The log has a row for each transfer and each mini-batch."""
         samples, batches = self.timeline.system.fleet.samples, 0.0
         if len(samples):
-            batching = self.scenario.workload.batching
             turns = sum(self.summary[name] for name in ("updates", "late_updates", "failed_updates"))
-            batches = turns * batching.epochs * sum(run.times.mean() for run in batching.cut(samples))
+            batches = turns * self.scenario.workload.batching.in_all_epochs(samples).mean()
         return self.summary["transfers"] <= MOST_TRANSFERS_AGAIN and batches <= _MOST_BATCHES_AGAIN
 
     def graph(self) -> "nx.Graph[str]":

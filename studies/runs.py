@@ -71,8 +71,7 @@ def run(
     from ..des.timeline import play  # numba is slow to import, and `solve` may not need it
 
     started_s, scenario = time.perf_counter(), load(scenario)
-    devices = sum(group.count for group in scenario.devices.values())
-    with _placing_mistakes(scenario), _collecting_seldom(devices):
+    with _placing_mistakes(scenario), _collecting_seldom(scenario.device_count):
         scenario = resolve(scenario)
         if not learning:
             scenario = scenario.model_copy(update={"learning": None})

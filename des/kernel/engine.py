@@ -243,11 +243,10 @@ class Engine:
         return (self.tasks["job"][actors] != NONE) & (lanes == way.lanes.start - way.first_actor)
 
     def may_step_before(self, actors: Ints, time_s: float) -> Bools:
-        """Return which of the actors could begin another step before this time, at their present rates."""
-        tasks = self.tasks
-        may = tasks["job"][actors] != NONE
-        alone = np.flatnonzero(may)[tasks["home"][actors[may]] == ALONE]
-        since_s, left, rate = (tasks[name][actors[alone]] for name in ("since", "left", "cap"))
+        """Return which of these busy actors could begin another step before this time, at their present rates."""
+        may = self.tasks["home"][actors] != ALONE
+        alone = np.flatnonzero(~may)
+        since_s, left, rate = (self.tasks[name][actors[alone]] for name in ("since", "left", "cap"))
         may[alone] = left <= rate * (time_s - since_s)
         return may
 

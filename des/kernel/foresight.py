@@ -8,17 +8,22 @@ from ...core.arrays import Ints
 from ...core.compiled import inline, inner
 from .heaps import first, second
 from .prefetch import prefetch
-from .state import AGAIN, DELAYED, END, HEAPS_PER_ROUTE, NONE, REAL_END, ROUTES, VIRTUAL_END, Kernel
+from .state import AGAIN, DELAYED, END, HEAPS_PER_ROUTE, NONE, REAL_END, ROUTES, VIRTUAL_END, Kernel, lane_of
 
 # A smaller heap's tasks are in the cache anyway.
 _FEWEST_TASKS = 64
 
 
 @inline
-def _fetch_actor(s: Kernel, i: int) -> None:
+def _fetch_task(s: Kernel, i: int) -> None:
     prefetch(s.tasks, i)
-    prefetch(s.accounts, i)
     prefetch(s.positions, i)
+
+
+@inline
+def _fetch_actor(s: Kernel, i: int) -> None:
+    _fetch_task(s, i)
+    prefetch(s.accounts, i)
 
 
 @inline
@@ -33,11 +38,6 @@ def _fetch_route(s: Kernel, r: int) -> None:
     prefetch(s.routes, r)
     prefetch(s.heaps, HEAPS_PER_ROUTE * r + REAL_END)
     prefetch(s.heaps, HEAPS_PER_ROUTE * r + VIRTUAL_END + 1)
-
-
-@inline
-def _trace(s: Kernel, i: int) -> int:
-    return s.lanes[s.steps[s.tasks[i].pc].lane + i].trace
 
 
 @inline
@@ -104,17 +104,15 @@ def foresee_changes(s: Kernel, j: int, rung: int) -> None:
     """Call this before the j-th of the timers that have rung. Each stage reads what the one before it asked for."""
     if j + 8 >= rung:
         return
-    i = s.rung[j + 8]
-    prefetch(s.tasks, i)
-    prefetch(s.positions, i)
+    _fetch_task(s, s.rung[j + 8])
     i = s.rung[j + 6]
     _fetch_step(s, i, s.tasks[i].pc)
     prefetch(s.routes, s.tasks[i].route)
     prefetch(s.heaps, s.tasks[i].home)
     i = s.rung[j + 4]
-    prefetch(s.traces, _trace(s, i))
+    prefetch(s.traces, lane_of(s, i).trace)
     prefetch(s.pool, s.heaps[s.tasks[i].home].start + s.positions[i, 0])
-    trace = _trace(s, s.rung[j + 2])
+    trace = lane_of(s, s.rung[j + 2]).trace
     if trace != NONE:
         prefetch(s.values, s.traces[trace].rates)
         prefetch(s.values, s.traces[trace].rates + 7)
@@ -123,5 +121,4 @@ def foresee_changes(s: Kernel, j: int, rung: int) -> None:
 @inline
 def foresee_top(s: Kernel, h: int) -> None:
     if s.heaps[h].size >= _FEWEST_TASKS:
-        prefetch(s.tasks, first(s, h))
-        prefetch(s.positions, first(s, h))
+        _fetch_task(s, first(s, h))

@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 from numba.experimental import structref
 
-from ...core.compiled import entry
+from ...core.compiled import entry, inline
 
 Kernel = Any  # a KernelState, as compiled code borrows it
 Row = Any  # one record of its arrays
@@ -125,6 +125,12 @@ class KernelState(structref.StructRefProxy):  # type: ignore[misc]
 
 
 structref.define_proxy(KernelState, KernelStateType, ["pool", *LAYOUT])
+
+
+@inline
+def lane_of(s: Kernel, i: int) -> Row:
+    step = s.steps[s.tasks[i].pc]
+    return s.lanes[step.lane + i]
 
 
 @entry

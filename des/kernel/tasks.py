@@ -25,18 +25,12 @@ from .state import (
     TIMERS,
     TURN,
     Kernel,
-    Row,
+    lane_of,
 )
 from .tcp import on_the_wire
 from .traces import look_up
 
 DONE, FAILED, SURPLUS = int(Outcome.DONE), int(Outcome.FAILED), int(Outcome.SURPLUS)
-
-
-@inline
-def lane_of(s: Kernel, i: int) -> Row:
-    step = s.steps[s.tasks[i].pc]
-    return s.lanes[step.lane + i]
 
 
 @inline

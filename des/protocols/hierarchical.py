@@ -117,7 +117,7 @@ class Hierarchical(Synchronous):
                     yield Mistake(("workload", key), "the game trades this off against time; make it above zero")
 
         def check_size() -> Iterable[Mistake]:
-            if (pairs := len(self.edges) * sum(group.count for group in setup.devices.values())) > MOST_PAIRS:
+            if (pairs := len(self.edges) * setup.device_count) > MOST_PAIRS:
                 yield Mistake(("game",), f"devices times edges is {pairs:,}; the game's limit is {MOST_PAIRS:,}")
 
         def check_uplink(key: Key, group: DeviceGroup) -> Iterable[Mistake]:

@@ -153,7 +153,7 @@ class SplitLearning(Synchronous):
                 yield Mistake(("workload",), "the game compares the clients' work with the server's; use one unit")
 
         def check_rivals() -> Iterable[Mistake]:
-            if sum(group.count for group in setup.devices.values()) == 1:
+            if setup.device_count == 1:
                 yield Mistake(("devices",), "a lone client wins the whole reward with any amount; add a second")
 
         def check_value(key: Key, group: DeviceGroup) -> Iterable[Mistake]:

@@ -47,7 +47,7 @@ class Portable:
             objects = b"" if _files({"learning": data["learning"]})[1] else cloudpickle.dumps(trained)
             self.training = digest([data["learning"], self._inputs, its_files, hashlib.sha256(objects).hexdigest()])
         rounds = scenario.protocol.rounds if scenario.protocol else 0
-        self.work = max(rounds * sum(group.count for group in scenario.devices.values()), 1)
+        self.work = max(rounds * scenario.device_count, 1)
 
     def scenario(self) -> Scenario:
         """Return the scenario, provided that this machine sees the files that the sweep began with."""

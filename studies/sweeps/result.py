@@ -20,11 +20,8 @@ from ..statistics import Estimate, mean_of
 from ..writers import write_csv
 from .points import title
 
-_KEY_TYPES = {
-    "i": "int64",
-    "u": "uint64",
-    "f": "double",
-}  # CSV alone would not tell `1.0` from `1`, or `true` from text
+# CSV alone would not tell `1.0` from `1`, or `true` from text.
+_KEY_TYPES = {"i": "int64", "u": "uint64", "f": "double"}
 
 
 @dataclass(repr=False, eq=False)
