@@ -18,7 +18,7 @@ from pydantic_core import CoreSchema, core_schema
 from .errors import Mistake, ScenarioError, closest, listing, quoted, suggest
 from .inputs import InputFile
 from .notes import Notes
-from .units import LARGEST, SMALLEST, Kind, Measure, parse, spell
+from .units import LARGEST, SMALLEST, Kind, Measure, parse, pattern, spell
 
 Sign = Literal["any", "positive", "not negative"]
 JsonSchema = dict[str, Any]
@@ -126,7 +126,8 @@ class Quantity(Reader):
 
     def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:
         examples = [self.kind.example, "unlimited"] if self.unlimited else [self.kind.example]
-        return {"type": "string", "examples": examples}
+        accepted = pattern(self.kind, signed=self.sign == "any") + ("|^unlimited$" if self.unlimited else "")
+        return {"type": "string", "pattern": accepted, "examples": examples}
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,8 @@ class EitherQuantity(Reader):
         return spell(*value)
 
     def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:
-        return {"type": "string", "examples": [kind.example for kind in self.kinds]}
+        accepted = pattern(*self.kinds, signed=self.sign == "any")
+        return {"type": "string", "pattern": accepted, "examples": [kind.example for kind in self.kinds]}
 
 
 @dataclass(frozen=True)
@@ -164,7 +166,8 @@ class Number(Reader):
         return float(raw)
 
     def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:
-        return {"type": "number"}
+        least = {"any": {"minimum": -self.most}, "positive": {"exclusiveMinimum": 0}, "not negative": {"minimum": 0}}
+        return {"type": "number", "maximum": self.most} | least[self.sign]
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from enum import Enum
+from functools import cache
 from typing import NamedTuple
 
 from .errors import closest, quoted
@@ -156,12 +157,65 @@ def _complaint(written: object, unit: str | None, kinds: tuple[Kind, ...]) -> st
         return f"{quoted(written)} is {_UNITS[unit].kind.noun}; {needs}"
     if unit[0] == "," or unit[0].isdigit():
         return f"{quoted(written)} has a comma or space in its number; write decimals with a point, and no separators"
-    if unit.endswith("Bps"):
+    if unit.endswith(("Bps", "BPS")):
         return f"{quoted(written)} could be bits or bytes; write `{unit[:-3]}bit/s` or `{unit[:-3]}B/s`"
-    fitting = [name for name, known in _UNITS.items() if known.kind in kinds]
+    fitting = [name for name, known in _UNITS.items() if known.kind in kinds and _keeps_size(unit, name)]
     guess = closest(unit, reversed(fitting))
     remedy = f"did you mean `{guess}`?" if guess else needs
     return f"{quoted(written)} has an unknown unit; {remedy}"
+
+
+def _keeps_size(written: str, unit: str) -> bool:
+    """Return whether a hint from one to the other keeps the prefix, and bits apart from bytes."""
+    if written[0].lower() != unit[0].lower():
+        return False
+    is_data = _UNITS[unit].kind in (Kind.SIZE, Kind.RATE)
+    if is_data and (_is_bytes(written) != _is_bytes(unit) or _is_binary(written) != _is_binary(unit)):
+        return False
+    if is_data and written.lower() == unit.lower():
+        return True  # nobody counts in thousandths of a bit, so `mbps` is `Mbps`
+    case_is_size = unit[0] in "mMpP" and bool(_prefix(unit))
+    return written[0] == unit[0] or not case_is_size
+
+
+def _is_bytes(unit: str) -> bool:
+    if re.search("b(it|ti)", unit, re.IGNORECASE):
+        return False
+    return "B" in unit or "y" in unit.lower()
+
+
+def _is_binary(unit: str) -> bool:
+    return unit[:3].lower() in ("kib", "mib", "gib", "tib")
+
+
+def _prefix(unit: str) -> str:
+    """Return the `k` of `km`, and nothing for `m` or `min`."""
+    for prefix in (*_BINARY, *_LARGE, *_SMALL):
+        if prefix and unit.startswith(prefix) and kind_of(unit.removeprefix(prefix)) is kind_of(unit):
+            return prefix
+    return ""
+
+
+@cache
+def pattern(*kinds: Kind, signed: bool = True) -> str:
+    """Return a regular expression, for Python and JavaScript, that finds whatever `parse` reads as these kinds.
+
+    It leaves out ranges, and passes any text that is not ASCII, which `parse` tidies first.
+
+    >>> [bool(re.search(pattern(Kind.SIZE), text)) for text in ("3 Mbit", "3 Mbti", "3 MHz", "3")]
+    [True, False, False, False]
+    """
+    units = [name for name, unit in _UNITS.items() if unit.kind in kinds and name.isascii()]
+    prefixes_of: dict[str, list[str]] = {}
+    for name in units:
+        prefixes_of.setdefault(name.removeprefix(_prefix(name)), []).append(_prefix(name))
+    stems_of: dict[str, list[str]] = {}  # by their prefixes, which keeps the expression short
+    for stem, prefixes in prefixes_of.items():
+        stems_of.setdefault("|".join(prefixes), []).append(stem.replace("^", r"\^").replace("/", r"\s*/\s*"))
+    any_unit = "|".join(f"({prefixes})({'|'.join(stems)})" for prefixes, stems in stems_of.items())
+    may_be_negative = signed or any(_UNITS[name].logarithmic for name in units)
+    sign = "[+-]?" if may_be_negative else r"(?!-[0._]*[1-9])[+-]?"
+    return rf"^\s*{sign}(\d[\d_]*\.?\d*|\.\d+)([eE][+-]?\d+)?\s*({any_unit})\s*$|[^\x00-\x7f]"
 
 
 def spell(value: float, kind: Kind) -> str:

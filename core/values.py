@@ -178,7 +178,12 @@ class OneEach(Reader):
 
     def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:
         def mapping(properties: JsonSchema) -> JsonSchema:
-            return {"type": "object", "properties": properties, "required": [*properties], "maxProperties": 2}
+            return {
+                "type": "object",
+                "properties": properties,
+                "required": [*properties],
+                "maxProperties": len(properties),
+            }
 
         many = ListOf(self.item, "").schema(handler)
         forms = [self.item.schema(handler), many, mapping({"choice": many}), Section(CsvColumn).schema(handler)]

@@ -27,6 +27,7 @@ _LOOKS_AT_A_TIME = 256
 _MOST_ORBITS = 1000  # a satellite that has not come or gone in so many never does
 _SATELLITES_AT_A_TIME = 2048
 _BISECTIONS = 40
+_ANGLE = r"\s*(\d+\.?\d*(?:e-?\d+)?|\.\d+)\s*(deg|degrees?|°)\s*"
 _PLACE = pair(Number("any", most=360), "[53.08, 8.80]")
 
 CONTACTS = Registry[Availability](Availability, default="trace")
@@ -41,7 +42,7 @@ class _Angle(Reader):
     most: float
 
     def read(self, raw: Any, context: Context) -> float:
-        match = re.fullmatch(r"\s*(\d+\.?\d*(?:e-?\d+)?|\.\d+)\s*(deg|degrees?|\N{DEGREE SIGN})\s*", str(raw), re.ASCII)
+        match = re.fullmatch(_ANGLE, str(raw), re.ASCII)
         if not match or float(match[1]) > self.most:
             raise ValueError(f"found {quoted(raw)}; this needs an angle from 0 to {self.most:g}, such as `10 deg`")
         return float(match[1])
@@ -50,7 +51,7 @@ class _Angle(Reader):
         return f"{value!r} deg"
 
     def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:
-        return {"type": "string", "examples": ["10 deg"]}
+        return {"type": "string", "pattern": f"^{_ANGLE}$", "examples": ["10 deg"]}
 
 
 @CONTACTS.register

@@ -9,7 +9,7 @@ from pydantic import GetJsonSchemaHandler
 from ...core.errors import Mistake, quoted
 from ...core.params import Params, run_checks, setting
 from ...core.readers import Context, JsonSchema, Name, Number, Reader, Word
-from ...core.units import Kind, Measure, approximately, parse, spell
+from ...core.units import Kind, Measure, approximately, parse, pattern, spell
 from .error_metrics import ERRORS
 from .metrics import METRICS, kind_of
 
@@ -31,7 +31,7 @@ class _Bound(Reader):
         return spell(*value) if isinstance(value, Measure) else value
 
     def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:
-        return {"type": ["string", "number", "boolean"], "examples": ["20 s", "0.9"]}
+        return {"type": ["string", "number", "boolean"], "pattern": pattern(*Kind), "examples": ["20 s", "0.9"]}
 
 
 Bound = Annotated[Any, _Bound()]

@@ -17,6 +17,7 @@ from .measured_on import MeasuredOn
 from .variation import Variation
 
 FORMAT = 1
+_ACCURACY_TARGET = {"maximum": 1, "properties": {"accuracy": {"maximum": 1}}}
 
 
 class _Format(Whole):
@@ -75,8 +76,23 @@ class Scenario(LearningSetup):
 def json_schema() -> dict[str, Any]:
     """Return the scenario's JSON Schema, for editors."""
     schema = Scenario.model_json_schema()
-    # Loading fills in the samples of data's owners, and takes a `learning` of nothing but `compression`.
-    schema["$defs"]["DeviceGroup"]["required"].remove("samples")
-    only_compression = {"type": "object", "required": ["compression"], "maxProperties": 1}
+    sections = schema["$defs"]
+    for section in sections.values():
+        if "required" not in section:
+            section["type"] = ["object", "null"]  # a key with nothing after it
+    # Loading fills in the samples of data's owners, a group's keys from its table, and a link's rate from a file.
+    group = sections["DeviceGroup"]
+    group["required"].remove("samples")
+    group |= {"if": {"required": ["table"]}, "else": {"required": group.pop("required")}}
+    sections["Link"]["required"].remove("rate")
+    has_file = {"anyOf": [{"required": ["graph"]}, {"required": ["sites"]}]}
+    sections["Network"] |= {"if": has_file, "else": {"properties": {"links": {"items": {"required": ["rate"]}}}}}
+    # A task of the user's own may count its accuracy in another way.
+    kind = {"const": "classification"}
+    classifying = {"anyOf": [kind, {"type": "object", "properties": {"kind": kind}}]}
+    classifies = {"properties": {"task": classifying}}
+    sections["Learning"] |= {"if": classifies, "then": {"properties": {"target": _ACCURACY_TARGET}}}
+    schema["properties"]["given"] = {"type": "object"}  # of a saved scenario
+    only_compression = {"type": "object", "required": ["compression"], "maxProperties": 1}  # needs no model
     schema["properties"]["learning"]["anyOf"].append(only_compression)
     return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema

@@ -116,3 +116,30 @@ def test_a_header_tells_mega_from_milli(tmp_path, header, joules):
 def test_a_doubtful_table_names_the_cause(tmp_path, text, remedy):
     (message,) = mistakes(from_table(tmp_path, text)).values()
     assert remedy in message
+
+
+@pytest.mark.parametrize(
+    ("unit", "kind", "hint"),
+    [
+        ("KB/S", Kind.RATE, "KB/s"),
+        ("Kb/S", Kind.RATE, "Kb/s"),
+        ("MB/sec", Kind.RATE, "MB/s"),
+        ("MBit/s", Kind.RATE, "Mbit/s"),
+        ("MByte/s", Kind.RATE, "Mbyte/s"),
+        ("Mbti", Kind.SIZE, "Mbit"),
+        ("GIB", Kind.SIZE, "GiB"),
+        ("dbm", Kind.POWER, "dBm"),
+        ("MIN", Kind.TIME, "min"),
+        *((unit, Kind.RATE, None) for unit in ("MBPS", "Ebit/s")),
+        *((unit, Kind.TIME, None) for unit in ("Ms", "msec")),
+        ("MW", Kind.POWER, None),
+        ("mHz", Kind.FREQUENCY, None),
+        ("MWh", Kind.ENERGY, None),
+        ("mFLOP", Kind.FLOP, None),
+    ],
+)
+def test_a_hint_keeps_the_size(unit, kind, hint):
+    with pytest.raises(ValueError, match=unit) as caught:
+        parse(f"5 {unit}", kind)
+    hinted = str(caught.value).partition("did you mean ")[2].strip("`?")
+    assert (hinted and parse(f"1 {hinted}", kind)) == (parse(f"1 {hint}", kind) if hint else "")

@@ -39,7 +39,7 @@ def render():
         nested = []
         for key, about in section["properties"].items():
             if "description" in about:
-                default = "required" if key in section.get("required", ()) else about.get("default")
+                default = about.get("default", None if key == "samples" else "required")  # owners may give samples
                 default = default if isinstance(default, str) else json.dumps(default).replace('"', "")
                 shown = {"required": default, "null": "", "{}": "", "[]": ""}.get(default, f"`{default}`")
                 takes = ", ".join(f"`{unit}`" for unit in units_in(about))
