@@ -138,11 +138,20 @@ def declared(owner: type[Any]) -> Iterator[tuple[Unsupported, str]]:
             yield each, each.beside.value if each.beside else vars(cls).get("title", f"`{cls.__name__}`")
 
 
+def _name_in(scenario: Any, feature: Feature) -> str:
+    """Time sharing stands for every way to share a whole band, so name the one that the scenario has."""
+    ways = (Feature.TURNS, Feature.OVER_THE_AIR) if feature is Feature.TIME_SHARING else ()
+    return next((way for way in ways if USES[way].is_in(scenario)), feature).value
+
+
 def refusals(scenario: Any, owner: type[Any]) -> Iterable[Mistake]:
     def check(unsupported: Unsupported, rival: str) -> Iterable[Mistake]:
         use = USES[unsupported.feature]
         applies = unsupported.beside is None or USES[unsupported.beside].is_in(scenario)
         if applies and use.is_in(scenario):
-            yield Mistake(use.key, f"{unsupported.feature.value} does not work with {rival}: {unsupported.reason}")
+            if unsupported.beside:
+                rival = _name_in(scenario, unsupported.beside)
+            name = _name_in(scenario, unsupported.feature)
+            yield Mistake(use.key, f"{name} does not work with {rival}: {unsupported.reason}")
 
     return run_checks(*(partial(check, unsupported, rival) for unsupported, rival in declared(owner)))

@@ -37,6 +37,8 @@ class DeviceOverhead(Params):
     def conflicts(self) -> Iterable[Mistake]:
         if self.variation and not (self.round_s or self.batch_s):
             yield Mistake(("variation",), _NOTHING_VARIES)
+        if self.variation:
+            yield from (mistake.under("variation") for mistake in self.variation.misfits())
 
 
 class ServerOverhead(Params):
@@ -58,6 +60,7 @@ class ServerOverhead(Params):
             return
         if self.round_s is None and self.update_s is None:
             yield Mistake(("variation",), _NOTHING_VARIES)
+        yield from (mistake.under("variation") for mistake in self.variation.misfits())
         if self.variation.together:
             yield Mistake(("variation", "together"), "is for a group of devices; remove it")
         for form in ("lognormal", "uniform"):

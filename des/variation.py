@@ -74,6 +74,13 @@ class Variation(Params):
         for form in given[1:]:
             yield Mistake((form,), f"replaces `{given[0]}`; keep one of them")
 
+    def misfits(self, *kinds: Kind) -> Iterable[Mistake]:
+        """Refuse measurements of something else than what varies: they are times, or of one of these kinds."""
+        kinds = (Kind.TIME, *kinds)
+        if self.resample and self.resample[0].kind not in kinds:
+            needs = ", or ".join(f"{kind.noun}, such as `{kind.example}`" for kind in kinds)
+            yield Mistake(("resample",), f"has {self.resample[0].kind.noun}; each measurement here is {needs}")
+
 
 class DeviceVariation(Params):
     """How the times of a device's steps vary from round to round. `speed` and the rates then give their means."""
@@ -81,6 +88,13 @@ class DeviceVariation(Params):
     speed: Variation | None = setting(None, about="Varies the time of its computing.")
     uplink: Variation | None = setting(None, about="Varies the time that its own uplink takes for a bit.")
     downlink: Variation | None = setting(None, about="Likewise, for its downlink.")
+
+    def conflicts(self) -> Iterable[Mistake]:
+        if self.speed:
+            yield from (mistake.under("speed") for mistake in self.speed.misfits(Kind.FLOP_RATE, Kind.FREQUENCY))
+        for key, variation in (("uplink", self.uplink), ("downlink", self.downlink)):
+            if variation:
+                yield from (mistake.under(key) for mistake in variation.misfits(Kind.RATE))
 
 
 class Factors:

@@ -36,6 +36,7 @@ def expand(data: dict[str, Any], context: Context) -> list[Mistake]:
         write_positions(network, placed, context)
     mistakes += count_devices(data, context)
 
+    _expand_stations(mapping_at(data, "radio"), mapping_at(network, "nodes"))
     return mistakes + _expand_servers(data, network.get("nodes"), context)
 
 
@@ -116,10 +117,25 @@ def _expand_names(section: Any, key: str, nodes: Any) -> list[str] | None:
     """Let `[cell-*]` stand for every node that matches. Return the names."""
     if not (isinstance(section, dict) and isinstance(section.get(key), list) and isinstance(nodes, dict)):
         return None
-    names = []
-    for name in section[key]:
-        is_pattern = isinstance(name, str) and "*" in name and name not in nodes
-        matching = list(filter(wildcard(name).fullmatch, map(str, nodes))) if is_pattern else []
-        names += matching or [name]
-    section[key] = names
-    return list(map(str, names))
+    section[key] = [name for pattern in section[key] for name in _matching(pattern, nodes)]
+    return list(map(str, section[key]))
+
+
+def _expand_stations(radio: dict[str, Any], nodes: dict[Any, Any]) -> None:
+    """Spell out the stations' names. A name's own level comes before a pattern's, and a later pattern's first."""
+    stations = {name: node for name, node in nodes.items() if isinstance(node, dict) and "bandwidth" in node} or nodes
+    levels = mapping_at(radio, "interference", "stations")
+    for pattern in reversed([name for name in levels if _matching(name, stations) != [name]]):
+        level = levels.pop(pattern)
+        named = set(map(str, levels))
+        levels.update({name: level for name in _matching(pattern, stations) if name not in named})
+    for sharers in radio["reuse"] if isinstance(radio.get("reuse"), list) else ():
+        if isinstance(sharers, list):
+            sharers[:] = [name for pattern in sharers for name in _matching(pattern, stations)]
+
+
+def _matching(pattern: Any, nodes: dict[Any, Any]) -> list[Any]:
+    """Return the names that a pattern matches. One that matches none stays, for the checks to report."""
+    is_pattern = isinstance(pattern, str) and "*" in pattern and pattern not in nodes
+    matching = list(filter(wildcard(pattern).fullmatch, map(str, nodes))) if is_pattern else []
+    return matching or [pattern]

@@ -11,6 +11,7 @@ from ...channels.interference import FixedInterference
 from ...channels.mobility import RandomWaypoint
 from ...channels.radio import Radio
 from ...core.errors import Key, Mistake, listing, quoted
+from ...core.nested import mapping_at
 from ...core.params import Params
 from ...core.plugins import is_own
 from ...core.sections import is_default
@@ -19,6 +20,7 @@ from ...des.allocation import FinishTogether
 from ...des.devices.settings import DynamicPower
 from ...des.incentives.round_games import RoundGame
 from ...des.network.settings import NEAREST
+from ...des.policies.blocks import HungarianBlocks
 from ...des.policies.energy import EnergyAllocator
 from ...des.protocols.base import Protocol
 from ...des.protocols.hierarchical import Hierarchical
@@ -131,6 +133,8 @@ def _aggregating_nodes(protocol: Protocol | None) -> tuple[str, ...]:
 def _of_packets(scenario: Scenario) -> Mistakes:
     network = scenario.network
     if network.has_packets:
+        if "tcp" in network.model_fields_set and network.tcp is None:
+            yield Mistake(("network", "tcp"), "has no effect on packets, which always use TCP; remove it")
         return
     reason = "on flows, which neither queue nor get lost; set `network.model: packets`, or remove this"
     for index, link in enumerate(network.links):
@@ -183,6 +187,16 @@ def _of_radio(scenario: Scenario) -> Mistakes:
     if scenario.radio and any(group.has_radio for group in groups):
         has_uplink = any(group.uplink == "radio" for group in groups)
         yield from _of_radio_uplink(scenario.radio, has_uplink, any(group.downlink == "radio" for group in groups))
+        yield from _of_lone_station(scenario, scenario.radio)
+
+
+def _of_lone_station(scenario: Scenario, radio: Radio) -> Mistakes:
+    given = scenario.source.given
+    is_by_chance = given and mapping_at(given.data, "network", "sites", "layout").get("kind") == "poisson"
+    stations = {*scenario.network.base_stations, *scenario.assigned_stations}
+    if radio.interference == "cells" and len(stations) == 1 and not is_by_chance:
+        reason = "with one base station, as there is no other cell to hear; give a level such as `-95 dBm`"
+        yield from _idle(radio, ("radio",), "interference", f"{reason}, or remove it")
 
 
 def _of_radio_uplink(radio: Radio, is_used: bool, has_downlink: bool) -> Mistakes:
@@ -282,6 +296,11 @@ def _of_protocol(scenario: Scenario) -> Mistakes:
         yield from _idle(protocol, key, "allocate", "unless devices have `uplink: radio`")
     if isinstance(protocol.allocate, EnergyAllocator) and _is_built_in(protocol.allocate):
         yield from _of_energy_allocator(scenario, protocol.allocate, has_bands)
+    if type(protocol.allocate) is HungarianBlocks and scenario.radio:
+        may_be_cut_off = has_deadline or protocol.longest_round_s or protocol.allocate.energy_budget_j
+        if not (scenario.radio.errors or scenario.radio.least_sinr or may_be_cut_off):
+            reason = "when every update arrives on any block; add `radio.errors` or a `deadline`, or remove this"
+            yield from _idle(protocol.allocate, (*key, "allocate"), "weigh", reason)
     if not scenario.has_memory:
         yield from _idle(protocol, key, "out_of_memory", "unless devices have a `memory`; add one, or remove this")
     yield from _of_cuts(scenario, protocol)

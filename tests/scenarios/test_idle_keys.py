@@ -17,6 +17,10 @@ TIERS = EDGES | {
     "network.nodes.region": {},
     "network.links": [{"between": ["region", end], "rate": "1 Gbit/s"} for end in ("cloud", "edge-a", "edge-b")],
 }
+BLOCKS = RADIO | {
+    "radio.interference": {"blocks": ["-95 dBm", "-90 dBm"]},
+    "protocol.allocate": {"kind": "hungarian", "weigh": "equal"},
+}
 WAITING = {"protocol.deadline": "2 s", "protocol.late": "wait"}
 
 
@@ -40,6 +44,9 @@ WAITING = {"protocol.deadline": "2 s", "protocol.late": "wait"}
         ("network.position_step", {"network.position_step": "5 s"}),
         ("devices.phones.mobility", {"network.area": ["9 m", "9 m"], "devices.phones.mobility": WALK}),
         ("radio", RADIO | {"devices.phones.uplink": "1 Mbit/s"}),
+        ("radio.interference", RADIO | {"radio.interference": "cells"}),
+        ("network.tcp", {"network.model": "packets", "network.tcp": False}),
+        ("protocol.allocate.weigh", BLOCKS),
         ("radio.downlink", RADIO | {"radio.downlink": "broadcast"}),
         ("workload.update_size", SPLIT | {"workload.update_size": "1 bit"}),
         ("workload.split", {"workload.split.update_size": "1 bit"}),
@@ -199,3 +206,34 @@ def test_changing_any_given_key_changes_the_run_or_is_refused(tmp_path, monkeypa
 def test_it_does_on_many_more_mixes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert check_effects(range(8, 100), tmp_path) == set()  # each of those has an effect somewhere
+
+
+def test_weights_count_where_some_block_may_be_too_slow():
+    assert run(BLOCKS, {"protocol.deadline": "100 s"}).summary["updates"] == 2
+
+
+@pytest.mark.parametrize(
+    ("key", "measured"),
+    [("variation.speed", "Mbit/s"), ("variation.uplink", "GHz"), ("overhead.variation", "Mbit/s")],
+)
+def test_measurements_of_something_else_are_not_resampled(key, measured):
+    key = f"devices.phones.{key}.resample"
+    overhead = {"devices.phones.overhead.round": "1 s"}
+    assert list(mistakes(overhead, {key: [f"1 {measured}", f"2 {measured}"]})) == [key]
+
+
+@pytest.mark.parametrize(
+    ("sharing", "name"), [("time", "time sharing"), ("turns", "turns"), ("over-the-air", "over-the-air aggregation")]
+)
+def test_a_refusal_names_the_sharing_that_was_written(sharing, name):
+    found = mistakes(RADIO, {"radio.sharing": sharing, "protocol.allocate": "finish-together"})
+    assert f"does not work with {name}:" in found["protocol.allocate"]
+
+
+def test_a_pattern_gives_levels_to_the_stations_that_have_none_of_their_own():
+    sites = {"layout": {"kind": "hexagonal", "rings": 1, "spacing": "1 km"}, "bandwidth": "1 MHz"}
+    sites["backhaul"] = {"to": "core", "rate": "1 Gbit/s"}
+    network = {"network": {"nodes": {"core": {}}, "sites": sites}, "protocol.server": "core"}
+    levels = {"radio.interference": {"stations": {"cell-2": "2 W", "c*": "1 W"}}, "devices.phones.attach": "cell-1"}
+    stations = scenario(RADIO, network, levels).radio.interference.stations
+    assert {name: level.value for name, level in stations.items()} == {f"cell-{n}": 1 + (n == 2) for n in range(1, 8)}
