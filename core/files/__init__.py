@@ -5,7 +5,9 @@ remedy. None knows the models that use its result.
 
 Tables, from text to values:
 
-- `delimited.py`: finds the separator and the header in a text, and splits its rows. A new layout goes here.
+- `layouts.py`: finds the separator and the header in a text. A new layout goes here.
+- `delimited.py`: splits the rows of such a text. `records.py` does so for JSON.
+- `naming.py`: the `columns` key, which names what a file does not.
 - `headers.py`: the name and unit in a header, and the key that an unknown header resembles.
 - `cells.py`: numbers as people and spreadsheets write them.
 - `tables.py`: `Table` and `Column`, which all that follow are read through.

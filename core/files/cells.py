@@ -3,6 +3,9 @@
 import re
 from collections.abc import Callable, Iterable
 
+import numpy as np
+
+from ..arrays import Floats
 from ..errors import quoted
 
 # A number with one point or comma.
@@ -11,6 +14,11 @@ _ONE_MARK = re.compile(r"[+-]?\d*[.,]\d+(?:[eE][+-]?\d+)?(?=[ %]|$)")
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 # Thousands that cannot be decimals: set off by spaces, by a repeated mark, or by one mark before the other.
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([ \xa0\u202f'.,])\d{3}(?:\1\d{3})*((?!\1)[.,]\d+)?(?= \D|$)")
+# These two search many cells at once, each on a line of its own.
+_ANY_AMBIGUOUS = re.compile(rf"\n{_AMBIGUOUS.pattern}\n")
+_DECIMAL = r"\n[^\S\n]*(?!{ambiguous}[\s%])[+-]?\d*[{mark}]\d+(?:[eE][+-]?\d+)?[\s%]"
+# What loggers write where they have no value.
+GAPS = frozenset({"", "-", "--", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null"})
 
 
 def decimal_marks_in(cells: Iterable[str]) -> set[str]:
@@ -19,12 +27,26 @@ def decimal_marks_in(cells: Iterable[str]) -> set[str]:
     >>> decimal_marks_in(["0,5"]), decimal_marks_in(["1,500"])
     ({','}, set())
     """
-    marks = set()
-    for cell in cells:
-        number = _ONE_MARK.match(cell.strip())
-        if number and not _AMBIGUOUS.fullmatch(number[0]):
-            marks.add("," if "," in number[0] else ".")
-    return marks
+    text = _a_line_each(cells)
+    patterns = {mark: _DECIMAL.format(ambiguous=_AMBIGUOUS.pattern, mark=mark) for mark in ".," if mark in text}
+    return {mark for mark, pattern in patterns.items() if re.search(pattern, text)}
+
+
+def plain_numbers(cells: list[str], decimal_marks: Callable[[], set[str]]) -> Floats:
+    """Return cells that are all bare numbers with one kind of decimal mark, at once. Raise a ValueError for others."""
+    text = _a_line_each(cells)
+    mark = "," if "," in text else "."
+    if _ANY_AMBIGUOUS.search(text) and (decimal_marks() != {mark} or (mark == "," and "." in text)):
+        raise ValueError("a mark may set off thousands")
+    if mark == ",":
+        if text.count("\n") != len(cells) + 1 or ",\n" in text:
+            raise ValueError("a cell is no number")
+        cells = text[1:-1].replace(",", ".").split("\n")
+    return np.array(cells, np.float64)
+
+
+def _a_line_each(cells: Iterable[str]) -> str:
+    return "\n" + "\n".join(cells) + "\n"
 
 
 def with_decimal_point(cell: str, decimal_marks: Callable[[], set[str]]) -> str:

@@ -14,6 +14,7 @@ from ..inputs import InputFile
 from ..notes import Columns
 from ..readers import Number, Quantity, Reader, Whole
 from ..units import Kind, kind_of
+from .cells import GAPS
 from .headers import fold, name_and_unit
 from .logs import Owners
 from .rosters import DEVICE_HEADERS
@@ -31,7 +32,6 @@ _READERS: dict[str, Reader] = {
 }
 _TEXTS = ("device", "actor", "kind", "finished")
 _FIELDS = (*_READERS, *_TEXTS)
-_GAPS = frozenset({"", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null"})
 # Unix times of the years 2001 to 2286 show their own unit.
 _UNIX_UNITS = {9: "s", 12: "ms", 15: "us", 18: "ns"}
 
@@ -132,7 +132,7 @@ def _columns_by_header(table: Table, mapped: Mapping[str, Column]) -> dict[str, 
 
 
 def _without_gaps(column: Column) -> tuple[list[int], Column]:
-    rows = [row for row, cell in enumerate(column.cells) if cell.casefold() not in _GAPS]
+    rows = [row for row, cell in enumerate(column.cells) if cell.casefold() not in GAPS]
     return rows, column if len(rows) == len(column.cells) else Column(column.table.rows_at(rows), column.index)
 
 

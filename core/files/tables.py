@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -14,9 +16,12 @@ from ..inputs import InputFile
 from ..notes import Columns
 from ..readers import Context, Number, Reader, Text, Whole
 from ..units import Kind, kind_of
-from .cells import decimal_marks_in, with_decimal_point
-from .delimited import Cells, Layout, find_layout, no_such_column, split_rows
+from .cells import decimal_marks_in, plain_numbers, with_decimal_point
+from .delimited import Cells, Layout, split_rows
 from .headers import DEGREES, PERCENT, fold, is_called, name_and_unit, unit_in
+from .layouts import find_layout, layout_without_header, no_such_column
+from .naming import ColumnNames, Renaming
+from .records import is_json, json_rows
 
 _EXAMPLE_WITHIN_ROWS = 50
 _MOST_MISTAKES = 5  # that are reported of one column
@@ -34,7 +39,10 @@ class Degrees(Number):
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """The rows below a header. `file` is the file's name, and `lines` has each row's line in it, for messages."""
+    """The rows below a header. `file` is the file's name, and `lines` has each row's line in it, for messages.
+
+    Every row has a cell under each header.
+    """
 
     file: str
     delimiter: str
@@ -74,22 +82,38 @@ class Table:
     @cached_property
     def decimal_marks(self) -> set[str]:
         """The marks that the numbers show to be decimal. If none do, it is the point, except between semicolons."""
-        shown = decimal_marks_in(cell for row in self.rows for cell in row)
+        shown = decimal_marks_in(chain.from_iterable(self.rows))
         if shown or self.delimiter == ";":
             return shown
         return {"."}
 
 
-def read_table(file: InputFile, *names: str) -> Table:
-    """Return the table whose header is the first row to hold one of the names, or raise a ValueError."""
-    return _cached_table(file, file.path.name, find_layout(file, names))
+def read_table(file: InputFile, *names: str, columns: ColumnNames | None = None, has_comments: bool = False) -> Table:
+    """Return the table whose header is the first row to hold one of the names, or raise a ValueError.
+
+    `columns` is what a scenario's key of that name gives. Rows that start with `#` are left out if the table
+    `has_comments`, as one does whose header is missing or is itself a comment.
+    """
+    if is_json(file):
+        return _cached_table(file, file.path.name, None, columns)
+    if columns is None:
+        layout = find_layout(file, names)
+    elif isinstance(columns, Renaming):
+        layout = find_layout(file, columns.own_headers)
+    else:
+        layout = layout_without_header(file, columns)
+    layout = layout._replace(has_comments=layout.has_comments or has_comments)
+    return _cached_table(file, file.path.name, layout, columns)
 
 
 @lru_cache(maxsize=4)
-def _cached_table(file: InputFile, name: str, layout: Layout) -> Table:
-    """Files with the same text are equal, so the name is an argument of its own."""
-    headers, rows = split_rows(file, layout)
-    return Table(name, layout.delimiter, headers, [line for line, _ in rows], [row for _, row in rows])
+def _cached_table(file: InputFile, name: str, layout: Layout | None, columns: ColumnNames | None) -> Table:
+    """Files with the same text are equal, so the name is an argument of its own. JSON has no layout."""
+    if layout:
+        table = Table(name, layout.delimiter, layout.headers, *split_rows(file, layout))
+    else:
+        table = Table(name, ",", *json_rows(file, None if isinstance(columns, Renaming) else columns))
+    return replace(table, headers=columns.applied(name, table.headers)) if isinstance(columns, Renaming) else table
 
 
 @dataclass(frozen=True)
@@ -115,7 +139,7 @@ class Column:
     def example(self) -> str:
         """One of the first cells: a number if there is one."""
         rows = self.table.rows[:_EXAMPLE_WITHIN_ROWS]
-        cells = [row[self.index].strip() for row in rows if self.index < len(row)]
+        cells = [row[self.index].strip() for row in rows]
         return max(cells, key=lambda cell: (unit_in(cell) is not None, bool(cell)), default="")
 
     @property
@@ -128,7 +152,7 @@ class Column:
         return self._uncached_cells()
 
     def _uncached_cells(self) -> list[str]:
-        return [row[self.index].strip() if self.index < len(row) else "" for row in self.table.rows]
+        return list(map(str.strip, map(itemgetter(self.index), self.table.rows)))
 
     def values(self, reader: Reader, unit: str | None = None) -> tuple[Any, ...]:
         """Read every cell. A number's unit is its own, else `unit`, else the header's."""
@@ -155,16 +179,23 @@ class Column:
                 return numbers
         return np.array(self.values(reader, unit), np.float64)
 
+    def plain_numbers(self) -> Floats:
+        """Return the cells if all are numbers without a unit, quickly. Otherwise raise a ValueError with no remedy."""
+        cells = self._uncached_cells()
+        if self.table.delimiter == ",":
+            with suppress(ValueError):
+                return np.array(cells, np.float64)
+        return plain_numbers(cells, lambda: self.table.decimal_marks)
+
     def _scaled_at_once(self, reader: Reader, unit: str | None) -> Floats | None:
         """Return the cells times what the number 1 is read as. None if that would differ from reading each."""
-        numbers = np.array(self._uncached_cells(), np.float64)
-        extreme_rows = self.table.rows_at({int(numbers.argmin()), int(numbers.argmax())})
-        Column(extreme_rows, self.index).values(reader, unit)  # refuses what is out of range
+        numbers = self.plain_numbers()
         unit = self._unit_for(reader, unit)
+        for extreme in (numbers.min(), numbers.max()):
+            reader.read(self._as_written(f"{extreme:.17e}", reader, unit), Context())  # refuses what is out of range
         one = reader.read(self._as_written("1", reader, unit), Context())
         two = reader.read(self._as_written("2", reader, unit), Context())
-        # dBm does not scale, and between semicolons `1.500` may be thousands.
-        if two != 2 * one or not np.isfinite(numbers).all() or self.table.delimiter != ",":
+        if two != 2 * one or not np.isfinite(numbers).all():  # dBm does not scale
             return None
         if one >= 1:
             return np.asarray(numbers * one)

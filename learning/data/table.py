@@ -11,8 +11,8 @@ import numpy as np
 
 from ...core.errors import Key, Mistake, listing, printable, quoted, refusal
 from ...core.files.cells import with_decimal_point
-from ...core.files.delimited import no_such_column
 from ...core.files.headers import fold, is_called
+from ...core.files.layouts import no_such_column
 from ...core.files.rosters import is_total
 from ...core.files.tables import Column, read_table
 from ...core.inputs import InputFile

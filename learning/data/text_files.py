@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...core.errors import Key, listing, printable, quoted, refusal
-from ...core.files.delimited import no_such_column
+from ...core.files.layouts import no_such_column
 from ...core.files.tables import read_table
 from ...core.inputs import InputFile, read_text
 from ...core.litter import is_litter

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ...core.inputs import COPY, InputFile
+from ...core.inputs import COPY, InputFile, unpacked
 from ...core.nested import leaves
 from ...core.sections import sections
 from ..schema.scenario import Scenario
@@ -56,7 +56,7 @@ def saved_inputs(folder: Path) -> list[Path]:
 
 def _name_of_copy(file: InputFile) -> str:
     earlier_copy = COPY.fullmatch(file.path.name)
-    name = earlier_copy["name"] if earlier_copy else file.path.name
+    name = earlier_copy["name"] if earlier_copy else unpacked(file.path).name
     plain_name = re.sub(r"[^\w.-]", "", name)[-80:]
     return f"input-{file.checksum}-{plain_name}"
 
@@ -91,7 +91,7 @@ def _naming_copies(data: dict[str, Any], names: Mapping[InputFile, str]) -> dict
         if not isinstance(value, dict):
             return value
         if value.keys() == {"path", "checksum"}:
-            return by_content.get((value["checksum"], Path(value["path"]).suffix.lower()), value)
+            return by_content.get((value["checksum"], unpacked(Path(value["path"])).suffix.lower()), value)
         return {name: renamed(inner) for name, inner in value.items()}
 
     return renamed(data) if names else data
