@@ -27,6 +27,22 @@ CELL = {
 }
 WIRED = {"radio": None, "devices.phones.uplink": {"uniform": ["2 Mbit/s", "20 Mbit/s"]}}
 FADING = {"radio.fading": {"coherence": "round"}}
+PRICE = {"game": {"kind": "flat-price", "price": 1}}
+RNG = np.random.default_rng(0)
+
+
+def costs_at(cut):
+    work = {"client_forward": cut, "client_backward": 2 * cut, "server_work": 15 - 3 * cut}
+    smashed = dict.fromkeys(["activation_size", "gradient_size"], f"{64 // 2**cut} kbit")
+    return {"client_size": f"{cut} Mbit"} | smashed | {key: f"{mflop} MFLOP" for key, mflop in work.items()}
+
+
+CUTS = {  # a turn has three mini-batches, and so eight transfers
+    "network.nodes.station.speed": "50 GFLOP/s",
+    "workload": {"batch": 200, "cuts": {cut: costs_at(cut) for cut in (1, 2, 3)}},
+    "protocol.kind": "split",
+    "protocol.choose_cut": "fastest",
+}
 
 
 def ten(view):
@@ -37,13 +53,35 @@ def ten_best_with_bands(view):
     return {"devices": view.devices[np.argsort(-view.gains)[:10]], "band_hz": 2e6}
 
 
+def ten_at_a_price(view):
+    return ten(view) | {"price": 0.02}
+
+
+def random_cuts(view):
+    return {"cut": RNG.integers(1, 4, len(view))}
+
+
+def ten_at_random_cuts(view):
+    return ten(view) | {"cut": RNG.integers(1, 4, 10)}
+
+
+def ten_at_their_fastest_cuts(view):
+    best = np.argsort(view.round_s.min(axis=1))[:10]
+    return {"devices": view.devices[best], "cut": view.cuts[view.round_s[best].argmin(axis=1)]}
+
+
 CASES = {
     "given rates, everyone": (WIRED, lambda view: {}),
     "given rates, ten chosen": (WIRED, ten),
     "radio, everyone": ({}, lambda view: {}),
     "radio, ten chosen": ({}, ten),
     "fading, ten by gain, with bands": (FADING, ten_best_with_bands),
-    "given rates, a price": (WIRED | {"game": {"kind": "flat-price", "price": 1}}, lambda view: {"price": 0.02}),
+    "given rates, a price": (WIRED | PRICE, lambda view: {"price": 0.02}),
+    "given rates, ten at a price": (WIRED | PRICE, ten_at_a_price),
+    "fading, a price": (FADING | PRICE, lambda view: {"price": 0.02}),
+    "given rates, everyone at new cuts": (WIRED | CUTS, random_cuts),
+    "given rates, ten at new cuts": (WIRED | CUTS, ten_at_random_cuts),
+    "fading, ten at their fastest cuts": (FADING | CUTS, ten_at_their_fastest_cuts),
 }
 
 fedtempo.run(fedtempo.load(CELL, {"protocol.rounds": 1}))  # loads the kernel

@@ -15,6 +15,6 @@
 - `protocols/`: who sends what to whom, and when.
 - `incentives/`: connects each game to the timeline.
 - `combinations.py`, `setup.py`: the scenario's sections together, and the checks between them.
-- `stepping.py`: a federation that waits for choices from outside.
+- `stepped_cuts.py`, `stepping.py`: a federation that waits for choices from outside, and its view of cuts.
 - `run.py`: one run of a setup. Start reading here, or at `protocols/fedavg.py`.
 """

@@ -55,7 +55,5 @@ class RunState:
         nothing_radiated_w = np.zeros(fleet.count)  # that part depends on a device's share of its cell
         for state in State:
             engine.set_power(devices, state, fleet.power_w(state, radiated_w=nothing_radiated_w))
-        if fleet.any_has(lambda group: group.power.tail_w):
-            tail_w = fleet.drawn("tail", lambda group: group.power.tail_w)
-            tail_s = fleet.drawn("tail_time", lambda group: group.power.tail_time_s)
-            engine.set_tail(devices, tail_w, tail_s)
+        if fleet.tail:
+            engine.set_tail(devices, *fleet.tail)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.arrays import Ints
-from ..core.errors import FedtempoError, ScenarioError
+from ..core.errors import FedtempoError, ScenarioError, quoted
 from .allocation import Allocation, possible
 from .combinations import declared
 from .incentives.each_round import RoundMechanism, checked_deal
@@ -16,8 +16,10 @@ from .incentives.market import Market
 from .incentives.round_games import Deal, FlatPrice
 from .kernel.simulation import Process
 from .protocols.features import Feature
+from .protocols.split_training import RoundCuts, SplitTraining
 from .runtime import slips
 from .runtime.federation import Federation
+from .stepped_cuts import MarketWithCuts, ViewWithCuts
 from .view import View
 from .work.turns import Turn
 
@@ -34,6 +36,7 @@ class Choice(NamedTuple):
     allocation: Allocation = _NOTHING
     price: ArrayLike | None = None
     deal: Deal | None = None
+    cut: ArrayLike | None = None
 
 
 class _Allotment(NamedTuple):
@@ -54,20 +57,24 @@ class SteppedFederation(Federation):
     _chosen: Ints | None = None
     _allotment: _Allotment | None = None
 
-    def _choose(self, turn: Turn, candidates: Ints) -> Process[Ints]:
+    def _choose(self, turn: Turn, candidates: Ints) -> Process[tuple[Turn, Ints]]:
         run = self.state
         run.choices += 1  # so that the view has the random streams that a selector would get
         self._turn = turn
-        self.view = self._view_of(candidates)
+        view = self._view_of(turn, candidates)
+        if isinstance(self.cut_chooser, SplitTraining):
+            with_cuts = MarketWithCuts if isinstance(view, Market) else ViewWithCuts
+            view = with_cuts(view, self.cut_chooser.asked, self._view_of)
+        self.view = view
         self._gate = self.sim.event()
         yield self._gate
         run.choices -= 1
-        return self.participants.choose(turn, candidates, given=self._chosen)
+        return self._turn, self.participants.choose(self._turn, candidates, given=self._chosen)
 
-    def _view_of(self, devices: Ints) -> View:
+    def _view_of(self, turn: Turn, devices: Ints) -> View:
         if isinstance(self._mechanism, RoundMechanism):
-            return Market(self.state, self._turn, devices, self._mechanism.protocol, self._local_steps.resized)
-        return View(self.state, self._turn, devices)
+            return Market(self.state, turn, devices, self._mechanism.protocol, self._local_steps.resized)
+        return View(self.state, turn, devices)
 
     def choose(self, choice: Choice) -> None:
         """Let the round go on. An impossible choice raises an error and changes nothing."""
@@ -76,10 +83,11 @@ class SteppedFederation(Federation):
         is_given = choice.devices is not None
         given = self._checked_devices(choice.devices) if is_given else self.view.devices
         order = np.argsort(given)
+        cuts = None if choice.cut is None else self._checked_cuts(choice.cut, given)
         allotment = None
         dealer = None
         if allocates or choice.price is not None or choice.deal is not None:
-            view = self._view_of(given[order])
+            view = self._view_of(cuts.turn if cuts else self._turn, given[order])
             in_order = partial(self._in_order, order, are_known=is_given or not self._settings.select)
             try:
                 allotment = self._allotment_of(choice.allocation, view, in_order) if allocates else None
@@ -87,6 +95,9 @@ class SteppedFederation(Federation):
             except ScenarioError as error:
                 raise _impossible(error.mistakes[0].message) from None
 
+        if cuts and isinstance(self.cut_chooser, SplitTraining):
+            self.cut_chooser.play_instead(cuts)
+            self._turn = cuts.turn
         self._chosen = given if is_given else None
         self._allotment = allotment
         if allotment:
@@ -114,6 +125,23 @@ class SteppedFederation(Federation):
         if np.bincount(devices).max(initial=0) > 1:
             raise _impossible(f"`devices` has {np.bincount(devices).argmax()} twice; give each once")
         return devices
+
+    def _checked_cuts(self, given: ArrayLike, devices: Ints) -> RoundCuts:
+        if not isinstance(self.cut_chooser, SplitTraining):
+            raise _impossible("a `cut` needs split learning with `protocol.choose_cut`, such as `fastest`")
+        cuts = np.asarray(given)
+        if cuts.shape not in ((), devices.shape) or (cuts.size and cuts.dtype.kind not in "iu"):
+            raise _impossible(f"`cut` must be one whole number, or one for each of the {len(devices):,} devices")
+        if not cuts.ndim:
+            cuts = np.full(len(devices), cuts)
+        asked = self.cut_chooser.asked
+        barred = asked.barred(devices, cuts)
+        if len(barred):
+            device = devices.item(barred[0])
+            cut = cuts.item(barred[0])
+            problem = f"device {device}, {quoted(self.fleet.name_of(device))}, cannot take the cut {cut}"
+            raise _impossible(f"{problem}: {asked.why_barred(device, cut)}; keep to `view.allowed`")
+        return self.cut_chooser.with_cuts(devices, asked.positions_of(cuts))
 
     def _check_allowed(self, feature: Feature) -> None:
         """A choice is refused where the scenario could not make it either."""

@@ -70,6 +70,7 @@ class SteppedRun:
         self,
         devices: ArrayLike | None = None,
         *,
+        cut: ArrayLike | None = None,
         price: ArrayLike | None = None,
         deal: Deal | None = None,
         last: bool = False,
@@ -78,14 +79,14 @@ class SteppedRun:
         """Play a round, and return its row of the rounds' table. What is not chosen here is left to the scenario.
 
         `devices` are numbers from `view.devices`. The further keywords are the fields of an `Allocation`, such as
-        `band_hz`. Each, like `price` and the fields of `deal`, is one number, or one for each of `devices`.
+        `band_hz`. Each, like `cut`, `price` and the fields of `deal`, is one number, or one for each of `devices`.
         The run ends with a round that is the `last`. An impossible choice raises an error, and may be made again.
         """
         number = self.view.round
         unknown = allocation.keys() - Allocation._fields
         if unknown:
             raise TypeError(f"a step has no `{min(unknown)}`; an allocation has {', '.join(Allocation._fields)}")
-        self._federation.choose(Choice(devices, Allocation(**allocation), price, deal))
+        self._federation.choose(Choice(devices, Allocation(**allocation), price, deal, cut))
         if last:
             self._federation.last_round = number
         with self._playing():

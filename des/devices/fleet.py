@@ -43,6 +43,13 @@ class Draw(NamedTuple):
     per_radiated_watt: Floats
 
 
+class Tail(NamedTuple):
+    """What each device's radio draws after a transfer, and for how long."""
+
+    power_w: Floats
+    duration_s: Floats
+
+
 class Fleet:
     """A device's index is its row in every column, and also its actor in the kernel.
 
@@ -123,6 +130,14 @@ class Fleet:
     def battery_j(self) -> Floats:
         return self.drawn("battery", lambda group: group.battery_j, otherwise=np.inf)
 
+    @cached_property
+    def tail(self) -> Tail | None:
+        """None if no device has one."""
+        if not self.any_has(lambda group: group.power.tail_w):
+            return None
+        power_w = self.drawn("tail", lambda group: group.power.tail_w)
+        return Tail(power_w, self.drawn("tail_time", lambda group: group.power.tail_time_s))
+
     def overhead_s(self, attribute: str) -> Floats:
         """Return one of each device's fixed costs, by its attribute in `DeviceOverhead`."""
         return self.drawn(f"overhead.{attribute}", lambda group: getattr(group.overhead, attribute, None))
@@ -153,6 +168,12 @@ class Fleet:
         if radiated_w is None:
             radiated_w = self.radio_power_w
         return np.asarray(steady_w + factor * radiated_w)
+
+    def busy_power_w(self, devices: Ints, air_time: Floats | float) -> Floats:
+        """Return `power_w` with a row for each state but idling, if the radios send for this share of the time."""
+        terms = self._power_terms[: State.IDLE].take(devices, axis=2)
+        terms[State.TRANSMIT : State.RECEIVE + 1, 1] *= self.radio_power_w[devices] * air_time
+        return terms[:, 0] + terms[:, 1]
 
     def draw(self, devices: Ints) -> Draw:
         terms = self._power_terms[:, :, devices]

@@ -12,7 +12,6 @@ from ..program import State
 from ..protocols.base import Protocol, RoundShape
 from ..runtime.mechanism import Resize
 from ..view import View
-from .expected import transfer_power_w
 
 if TYPE_CHECKING:  # they need the compiled kernel, and checking a scenario does not
     from ..accounting.payments import Account
@@ -91,29 +90,26 @@ class Market(View):
         devices = self.devices
         sharers = 1 if self._shape.is_one_at_a_time else sharers or len(self)
         radio_bps, air_time = self.shared_radio_bps(sharers)
-        seconds, transfers = turn.shared_estimate(devices, sharers, radio_bps)
-        is_able = np.isfinite(seconds).all(axis=1)
-        seconds[~is_able] = 0.0
-        time_s = seconds.sum(axis=1)
+        seconds, time_s, transfers = turn.shared_estimate(devices, sharers, radio_bps)
+        is_able = np.isfinite(time_s)
+        if np.count_nonzero(is_able) < len(self):
+            seconds = np.where(is_able, seconds, 0.0)
 
-        everyones_air_time = np.ones(self._fleet.count)
-        everyones_air_time[devices] = air_time
-        energy_j = self._tail_j(transfers, time_s)
-        for state in State:
-            if state is not State.IDLE:
-                energy_j += seconds[:, state] * transfer_power_w(self._fleet, state, everyones_air_time)[devices]
+        energy_j = self._tail_j(transfers, np.where(is_able, time_s, 0.0))
+        for state_j in seconds[: State.IDLE] * self._fleet.busy_power_w(devices, air_time):
+            energy_j += state_j
         energy_j *= self._shape.turns
-        cost = np.divide(energy_j, self.reward_value_j, out=np.zeros(len(self)), where=self.reward_value_j > 0)
+        value_j = self.reward_value_j
+        cost = np.divide(energy_j, value_j, out=np.zeros(len(self)), where=value_j > 0)
         return Forecast(*np.where(is_able, [time_s, energy_j, cost], np.inf))
 
     def _tail_j(self, transfers: Floats, turn_s: Floats) -> Floats:
         """Return the most that the radio's tails can take: one after each transfer, for no longer than there is."""
-        fleet = self._fleet
-        if not fleet.any_has(lambda group: group.power.tail_w):
+        tail = self._fleet.tail
+        if tail is None:
             return np.zeros(len(self))
-        tail_w = fleet.drawn("tail", lambda group: group.power.tail_w)[self.devices]
-        tail_s = fleet.drawn("tail_time", lambda group: group.power.tail_time_s)[self.devices]
-        return tail_w * np.minimum(transfers * tail_s, turn_s + tail_s)
+        tail_s = tail.duration_s[self.devices]
+        return tail.power_w[self.devices] * np.minimum(transfers * tail_s, turn_s + tail_s)
 
     @cached_property
     def _shape(self) -> RoundShape:

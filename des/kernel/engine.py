@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,13 +11,13 @@ from ...core.arrays import Bools, Floats, Ints
 from ..program import Outcome, RouteTable, Steps
 from . import calls, gates, loop, pieces
 from .accounts import Accounts
-from .arrays import Array, Arrays, as_bytes
+from .arrays import Array, Arrays, Block, as_bytes
 from .assembler import Program
 from .cell_members import CellMembers
 from .log import StepLog
 from .radios import Radios
 from .route_tables import RouteTables
-from .state import ALONE, DELAYED, NONE, RADIO_LOG_ROW
+from .state import ALONE, DELAYED, END, NONE, RADIO_LOG_ROW, WORK
 
 Advance = Callable[[float, bool], tuple[int, float, list[int]]]
 
@@ -45,6 +46,7 @@ class Engine(RouteTables, Accounts, Radios):
         self._admitted: list[Array] = []
         self.followed_kind: str | None = None  # of the steps for `take_followed`, in programs made from then on
         self._followed: list[Array] = []
+        self._rewritten: WeakKeyDictionary[Program, Block] = WeakKeyDictionary()
         self._room_for_jobs = 0
         self._last_busy: Ints | None = None
 
@@ -55,6 +57,24 @@ class Engine(RouteTables, Accounts, Radios):
         program = Program(self._arrays, steps, self._offset, self._kind_numbers, self.record, self.followed_kind)
         self._queue_kinds |= program.queue_kinds
         return program
+
+    def work_in(self, program: Program) -> Floats:
+        """Return a program's work, with a row for each step and a column for each actor."""
+        code = self._arrays["instructions"][self._working(program), None]
+        return self._arrays["values"][code["work"] + code["work_stride"] * np.arange(program.actors.stop)]
+
+    def set_work(self, program: Program, work: Floats) -> None:
+        """Replace what `work_in` gives, in a program for the devices that none of them is in."""
+        if program not in self._rewritten:
+            block = self._rewritten[program] = Block(self._arrays, "values", work.size)
+            code = self._arrays["instructions"]
+            code["work"][self._working(program)] = block.start + work.shape[1] * np.arange(len(work))
+            code["work_stride"][self._working(program)] = 1
+        self._rewritten[program].rows[:] = work.ravel()
+
+    def _working(self, program: Program) -> Ints:
+        operations = self._arrays["instructions"]["operation"][program.start :]
+        return program.start + np.flatnonzero(operations[: np.argmax(operations == END)] == WORK)
 
     def set_failures(self, actors: Ints, times_s: ArrayLike, doomed: ArrayLike) -> None:
         """Make the actors' next programs fail at these times. One that is `doomed` fails even if it finishes first."""

@@ -5,7 +5,8 @@
 - `hierarchical.py`, with `tiers.py` and `edges.py` (who reports to whom), `branches.py` (what those servers do) and
   `pacing.py` (when their rounds end).
 - `split.py` and `hierarchical_split.py`. They share `splitting.py` (keys and checks), `split_training.py` (a round) and
-  `split_steps.py` (a device's turn). A device's cut is in `cut_options.py`, `cut_policies.py` and `cut_view.py`.
+  `split_steps.py` (a device's turn). A device's cut is in `cut_options.py`, `cut_policies.py`, `cut_view.py` and
+  `cut_turns.py`.
 - `asynchronous.py`, with `dispatch.py` and `waiting.py` (which device works next).
 - `gossip.py`, with `neighbours.py` (the graph), `exchange.py` (a device's turn) and `mixing.py` (its model).
 - `catalogue.py`: imports them, which registers their `kind`.

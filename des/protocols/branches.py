@@ -20,8 +20,12 @@ if TYPE_CHECKING:
 class Training(Protocol):
     """How devices train with their servers: on whole models, or on split ones."""
 
-    def turn_with(self, servers: Ints) -> "Turn":
-        """Return the turn of the round that begins. The array of servers is a new one only if some have changed."""
+    turn: "Turn"  # of the round in progress
+
+    def prepare(self, servers: Ints) -> None:
+        """Make the turn of the next round. The array of servers is a new one only if some have changed."""
+
+    def begin_round(self, wait: bool) -> "Process[Ints]": ...
 
     def run(self, turn: "Turn", devices: Ints, deadline: Deadline | None, /) -> "Process[Cohort]": ...
 
@@ -31,19 +35,23 @@ class Training(Protocol):
 class WholeModels:
     """Devices download the model, train and upload, as in FedAvg."""
 
+    turn: "Turn"
+
     def __init__(self, federation: "Federation") -> None:
         self._federation = federation
         self._servers: Ints | None = None
-        self._turn: Turn | None = None
         self.run = federation.run
         self.aggregate = federation.aggregate
 
-    def turn_with(self, servers: Ints) -> "Turn":
+    def prepare(self, servers: Ints) -> None:
         samples = self._federation.samples
-        if not (self._turn and servers is self._servers and np.array_equal(samples, self._turn.samples)):
+        is_known = servers is self._servers
+        if not (is_known and (samples is self.turn.samples or np.array_equal(samples, self.turn.samples))):
             self._servers = servers
-            self._turn = self._federation.local_turn(servers)
-        return self._turn
+            self.turn = self._federation.local_turn(servers)
+
+    def begin_round(self, wait: bool) -> "Process[Ints]":
+        return self._federation.begin_round(self.turn, wait)
 
 
 class Report(NamedTuple):

@@ -16,7 +16,8 @@ class CutOptions(NamedTuple):
 
     cuts: Ints  # from the shallowest; a lone 0 where the costs hold at any cut
     costs: Sequence[SplitCosts]
-    allowed: Bools  # by the scenario, and within the device's memory
+    given: Bools  # by the scenario
+    allowed: Bools  # given, and within the device's memory
     least_bits: Floats  # the memory that each device needs at the best of the cuts that the scenario gives it
 
 
@@ -26,8 +27,8 @@ def cut_options(system: System, cuts: Sequence[int], costs: Sequence[SplitCosts]
     own_cuts = fleet.drawn("cut", lambda group: group.cut)[:, None]
     is_given = np.where(own_cuts > 0, own_cuts == np.array(cuts), np.isin(cuts, common))
     if not system.settings.has_memory:
-        return CutOptions(np.array(cuts), costs, is_given, np.zeros(fleet.count))
+        return CutOptions(np.array(cuts), costs, is_given, is_given, np.zeros(fleet.count))
     at_cuts = [needed_bits(system, each.client_memory_bits, each.client_memory_per_sample_bits) for each in costs]
     bits = np.where(is_given, np.column_stack(at_cuts), np.inf)
     fits = is_given & (bits <= memory_bits(system)[:, None])
-    return CutOptions(np.array(cuts), costs, fits, bits.min(axis=1))
+    return CutOptions(np.array(cuts), costs, is_given, fits, bits.min(axis=1))

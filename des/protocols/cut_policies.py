@@ -16,6 +16,7 @@ if TYPE_CHECKING:  # a view needs the compiled kernel, and checking a scenario d
     from .cut_view import CutView
 
 _KEY = ("protocol", "choose_cut")
+_LONGEST_S = np.finfo(float).max
 
 
 class CutPolicy(Params):
@@ -35,13 +36,15 @@ class CutPolicy(Params):
         cuts = np.asarray(self.choose(view))
         if cuts.shape not in ((), (len(view),)) or cuts.dtype.kind not in "iu":
             raise refusal(_KEY, f"must return a whole number for each of the view's {len(view):,} devices")
-        cuts = np.broadcast_to(cuts, len(view))
-        is_chosen = (cuts[:, None] == view.cuts) & view.allowed
-        for position in np.flatnonzero(~is_chosen.any(axis=1))[:1]:
-            allowed = view.cuts[view.allowed[position]].tolist()
-            problem = f"gave {view.name_of(position)} the cut {cuts[position]} in round {view.round}"
-            raise refusal(_KEY, f"{problem}, but it can take only {allowed}; keep to `view.allowed`")
-        return np.asarray(is_chosen.argmax(axis=1))
+        if not cuts.ndim:
+            cuts = np.full(len(view), cuts)
+        barred = view.barred(view.devices, cuts)
+        if len(barred):
+            first = barred.item(0)
+            problem = f"gave {view.name_of(first)} the cut {cuts[first]} in round {view.round}"
+            reason = view.why_barred(view.devices[first], cuts[first])
+            raise refusal(_KEY, f"{problem}, but {reason}; keep to `view.allowed`")
+        return view.positions_of(cuts)
 
 
 CUT_POLICIES = Registry[CutPolicy](CutPolicy)
@@ -58,5 +61,5 @@ class FastestCut(CutPolicy):
     kind: str = "fastest"
 
     def choose(self, view: "CutView") -> Ints:
-        finite_s = np.minimum(view.round_s, np.finfo(float).max)  # one that could never finish needs a cut too
+        finite_s = np.minimum(view.round_s, _LONGEST_S)  # one that could never finish needs a cut too
         return np.asarray(view.cuts[np.where(view.allowed, finite_s, np.inf).argmin(axis=1)])

@@ -1,15 +1,16 @@
 """What a policy for cuts sees: the devices, the cuts that each can take, and how long a turn would be at each."""
 
-from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.arrays import Bools, Floats, Ints
 from ...core.errors import quoted
 from ...core.streams import Streams
 from ..view import View
-from .cut_options import CutOptions
+from .cut_turns import CutTurns
 
 if TYPE_CHECKING:  # they need the compiled kernel, and checking a scenario does not
     from ..state import RunState
@@ -23,26 +24,19 @@ class CutView(View):
     """
 
     def __init__(
-        self,
-        run: "RunState",
-        devices: Ints,
-        options: CutOptions,
-        turns: Sequence["Turn"],
-        last_cuts: Ints,
-        sharers: int,
-        known_round_s: Floats | None,
+        self, run: "RunState", devices: Ints, turns: CutTurns, choices: Ints, last_cuts: Ints, sharers: int
     ) -> None:
-        super().__init__(run, turns[0], devices)
-        self.cuts = options.cuts
-        self.allowed: Bools = options.allowed[devices]  # by the device's memory, and its own `cut`
+        super().__init__(run, turns.at_each_cut[0], devices)
+        self.cuts = turns.options.cuts
+        self.allowed: Bools = turns.options.allowed.take(devices, axis=0)  # by the device's memory, and its own `cut`
         self.last_cuts = last_cuts[devices]  # 0 before its first
-        self.known_round_s = known_round_s
         self._turns = turns
+        self._choices = choices  # every device's position in `cuts`
         self._sharers = sharers
 
-    def at(self, cut: int) -> View:
-        """Return the view of these devices, all at one of `cuts`."""
-        return View(self._run, self._turns[self.cuts.tolist().index(cut)], self.devices)
+    def at(self, cut: ArrayLike) -> View:
+        """Return the view of these devices at one of `cuts`, or at one for each."""
+        return View(self._run, self.turn_at(self.devices, cut), self.devices)
 
     @property
     def round_s(self) -> Floats:
@@ -50,11 +44,13 @@ class CutView(View):
 
         Those are shared among all these devices, or as many as the protocol selects.
         """
-        if self.known_round_s is None:
-            radio_bps, _ = self.shared_radio_bps(self._sharers)
-            by_state = [turn.shared_estimate(self.devices, self._sharers, radio_bps)[0] for turn in self._turns]
-            self.known_round_s = np.column_stack([seconds.sum(axis=1) for seconds in by_state])
-        return self.known_round_s.copy()
+        return self._by_cut_s.T.copy()
+
+    @cached_property
+    def _by_cut_s(self) -> Floats:
+        radio_bps, _ = self.shared_radio_bps(self._sharers)
+        turns = self._turns.at_each_cut
+        return np.array([turn.shared_estimate(self.devices, self._sharers, radio_bps).turn_s for turn in turns])
 
     @property
     def streams(self) -> Streams:
@@ -63,3 +59,34 @@ class CutView(View):
 
     def name_of(self, position: int) -> str:
         return quoted(self._fleet.name_of(self.devices[position]))
+
+    # For the runtime
+
+    def turn_at(self, devices: Ints, cut: ArrayLike) -> "Turn":
+        cuts = np.asarray(cut)
+        positions = self.positions_of(cuts)
+        if cuts.shape not in ((), devices.shape) or np.count_nonzero(self.cuts[positions] != cuts):
+            raise ValueError(f"`at` takes one of the cuts {self.cuts.tolist()}, or one for each device of the view")
+        if not cuts.ndim:
+            return self._turns.at_each_cut[positions.item()]
+        choices = self._choices.copy()
+        choices[devices] = positions
+        return self._turns.turn(choices)
+
+    def positions_of(self, cuts: Ints) -> Ints:
+        """Return where these are in `cuts`. One that is not there gets the position of another."""
+        return np.asarray(self.cuts[:-1].searchsorted(cuts))
+
+    def barred(self, devices: Ints, cuts: Ints) -> Ints:
+        """Return the places of those devices that cannot take their cuts."""
+        positions = self.positions_of(cuts)
+        is_allowed = (self.cuts[positions] == cuts) & self._turns.options.allowed[devices, positions]
+        return (~is_allowed).nonzero()[0]
+
+    def why_barred(self, device: int, cut: int) -> str:
+        options = self._turns.options
+        if cut not in self.cuts:
+            return f"the run has only the cuts {self.cuts.tolist()}"
+        is_given = options.given[device, self.cuts.tolist().index(cut)]
+        cause = "that is too much for its `memory`" if is_given else "its own `cut`, or `choose_cut.among`, bars that"
+        return f"{cause}, and it can take only {self.cuts[options.allowed[device]].tolist()}"

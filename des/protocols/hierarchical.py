@@ -64,15 +64,15 @@ class Hierarchical(Synchronous):
         training = self._training(federation)
         pace = self._pace(federation, levels)
         for _ in federation.rounds(self.rounds):
-            turn = training.turn_with(edges.assign_devices())
+            training.prepare(edges.assign_devices())
             if isinstance(pace, CloudClock) and (self.select or self.allocate):
-                possible = edges.taking_part(turn.holders)
+                possible = edges.taking_part(training.turn.holders)
                 federation.state.deadline_s = self._shortest_slot_s(federation, cloud, possible, *pace.layout_s)
-            devices = yield from federation.begin_round(turn, wait=pace.waits_for_devices)
+            devices = yield from training.begin_round(wait=pace.waits_for_devices)
             servers = edges.taking_part(devices)
             cloud_s = federation.servers.next_s(cloud, len(servers))
             paces = [pace.of_edge(server.rounds, cloud_s) for server in servers]
-            branches = Branches(federation, training, turn, has_tiers=bool(self.tiers))
+            branches = Branches(federation, training, training.turn, has_tiers=bool(self.tiers))
             reports = yield from branches.reports(cloud, servers, paces, federation.model)
             yield from pace.wait()
             federation.end_round(branches.merged(cloud, reports, federation.model))

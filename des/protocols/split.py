@@ -30,8 +30,9 @@ class SplitLearning(Splitting):
         fed_server = federation.system.topology.index[self.fed_server or self.server]
         training = self._split_training(federation, fed_server)
         for _ in federation.rounds(self.rounds):
-            turn = training.turn_with(main_server)
-            devices = yield from federation.begin_round(turn)
+            training.prepare(main_server)
+            devices = yield from training.begin_round()
+            turn = training.turn
             cohort = yield from training.run(turn, devices, self.deadline_from(federation.sim.now))
             yield from federation.aggregating(fed_server, len(cohort.done))
             federation.end_round(training.aggregate(fed_server, federation.model, turn, cohort))

@@ -74,6 +74,9 @@ class SplitTurns:
         self._to_fed_server = transport.uplink(fed_servers)
 
     def turn(self, choices: Ints | int) -> "Turn":
+        return self._federation.turn(self.steps(choices))
+
+    def steps(self, choices: Ints | int) -> Steps:
         """A device downloads its half, trains it batch by batch with the main server, and uploads it.
 
         `choices` has the position among the costs of every device's cut.
@@ -88,7 +91,7 @@ class SplitTurns:
         download = self._from_fed_server.steps("download", amounts.download_bits)
         training = TrainingLoop(**vars(made_for(federation.system.batching, federation.samples)), made_for=made_for)
         upload = self._to_fed_server.steps("upload", amounts.upload_bits)
-        return federation.turn([*download, training, *upload])
+        return [*download, training, *upload]
 
     def _mini_batch(self, amounts: _Amounts, samples: Ints) -> Steps:
         activation_bits = amounts.activation_bits_per_batch + amounts.activation_bits_per_sample * samples

@@ -42,6 +42,7 @@ class Federation:
     """
 
     is_stepped = False
+    cut_chooser: object = None  # a protocol's part that has a policy for cuts, which a step may overrule
 
     def __init__(
         self,
@@ -168,7 +169,8 @@ class Federation:
     def _begin_round(self, turn: Turn, wait: bool) -> Process[Ints]:
         self._unplayed -= 1
         candidates = yield from self.participants.able(turn.holders, wait)
-        devices = self.hire(turn, (yield from self._choose(turn, candidates)))
+        turn, chosen = yield from self._choose(turn, candidates)
+        devices = self.hire(turn, chosen)
         turn = self._local_steps.with_bought_samples(turn)
         if not len(devices) and self._settings.longest_round_s:  # no update will come to end it sooner
             yield self.sim.alarm(self.sim.now + self._settings.longest_round_s)
@@ -177,9 +179,9 @@ class Federation:
         self.cells.begin_round(self.round, devices, partial(View, self.state, turn), self._local_steps.allot)
         return devices
 
-    def _choose(self, turn: Turn, candidates: Ints) -> Process[Ints]:
-        yield from ()  # a stepped run waits here
-        return self.participants.choose(turn, candidates)
+    def _choose(self, turn: Turn, candidates: Ints) -> Process[tuple[Turn, Ints]]:
+        yield from ()  # a stepped run waits here, and may be given a turn with other cuts
+        return turn, self.participants.choose(turn, candidates)
 
     def run(
         self, turn: Turn, devices: Ints, deadline: Deadline | None = None, wanted: int | None = None

@@ -5,5 +5,6 @@
 - `peers` does the same for devices that send to each other.
 - `packet_links` sets the packet model up, for a run that uses it.
 - `contacts` keeps transfers to the devices' contact windows.
-- `turns` holds a device's steps in one round, and estimates how long they take.
+- `turns` holds a device's steps in one round, and estimates how long they take. `shared_estimate` does that for
+  devices that work side by side.
 """

@@ -23,6 +23,7 @@ class DeviceOverheads:
         self._engine = engine
         self._fleet = fleet
         self._variation = variation
+        self.changes = 0  # of the tables' entries
         self.are_given = fleet.any_has(lambda group: group.overhead)
         self.first_round_s = fleet.overhead_s("first_round_s") if self.are_given else np.empty(0)
 
@@ -45,6 +46,7 @@ class DeviceOverheads:
         if self._first_round and self.first_round_s[devices].any():
             self._engine.set_entries(self._first_round[0].route_table, devices, route=SKIPPED)
             self.first_round_s[devices] = 0.0
+            self.changes += 1
 
     def _with_each_batch(self, steps: Steps) -> Steps:
         extended: list[Step | Repeat] = []

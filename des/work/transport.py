@@ -100,6 +100,7 @@ class Transport:
             self.contact_gate = engine.add_route_table(self._fleet.everyone, State.IDLE, "contacts", cap=0.0)
         self.on_reroute: Callable[[], None] | None = None  # for tables that others fill
         self.pace = np.ones(self._fleet.count)
+        self._changes = 0  # of paths and clocks
         self.variation = TurnVariation(engine, self._fleet, system.settings.seed, self.pace)
         self.overheads = DeviceOverheads(engine, self._fleet, self.variation)
         self.router.caps_vary = self.variation.rates_vary
@@ -216,8 +217,14 @@ class Transport:
 
     # What changes during a run
 
+    @property
+    def revision(self) -> int:
+        """Rises whenever an entry of a table that was made here changes, unless it is a radio's or a contact gate's."""
+        return self._changes + self.overheads.changes + self.variation.changes
+
     def set_pace(self, devices: Ints, pace: Floats | float) -> None:
         """Run the devices' clocks at this multiple of their own, from their next step."""
+        self._changes += 1
         self.pace[devices] = pace
         for table, speed in self._processor_speeds.items():
             if self._has_speed_traces and (self._engine.follows_trace(table, devices) & (pace != 1)).any():
@@ -294,6 +301,7 @@ class Transport:
         self._fill(table, paths, self._fleet.everyone)
 
     def _reroute(self, devices: Ints) -> None:
+        self._changes += 1
         if self.on_reroute:
             self.on_reroute()
         for table, paths in self._server_paths.items():

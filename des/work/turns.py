@@ -1,6 +1,6 @@
 """A *turn* is a device's work in one round. This file holds its steps, and what they take on an idle network."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +14,7 @@ from ..kernel.engine import Engine
 from ..kernel.route_tables import SKIPPED
 from ..overhead import FIRST_ROUND
 from ..program import Repeat, RouteTable, State, Step, Steps
+from .shared_estimate import SharedEstimate, SharedTimes, StepTerms
 from .transport import Transport
 
 
@@ -35,13 +36,16 @@ class Turn:
     A turn that trains and sends `is_update`. Any other is one phase of an update.
     """
 
+    _shared: SharedEstimate | None = None
+    _shared_revision = 0  # of the transport's tables, for which that holds
+
     def __init__(
         self, engine: Engine, fleet: Fleet, transport: Transport, steps: Steps, samples: Ints, batching: Batching
     ) -> None:
         self._engine = engine
         self._fleet = fleet
         self._transport = transport
-        self.steps = steps
+        self._steps = steps
         self.samples = samples
         self.batching = batching
         self.holders = np.flatnonzero(samples)
@@ -54,11 +58,29 @@ class Turn:
         self.trains = self.computes and ("compute" in kinds or self.uploads)
         self.is_update = self.trains and self.sends
         self.has_overheads = self.trains and transport.overheads.are_given
-        if self.has_overheads:
-            steps = transport.overheads.added_to(steps, batching.in_all_epochs(samples), "forward" in kinds)
-        self.played_steps = steps  # with the fixed costs
-        self.states = {step.state for step in _flattened(steps)}
-        self.program: Program = engine.program(steps)
+        self._steps_by_batch = "forward" in kinds
+        self.states = {step.state for step in _flattened(self.played_steps)} if self.has_overheads else states
+        self._program = engine.program(self.played_steps)
+
+    @property
+    def steps(self) -> Steps:
+        return self._steps
+
+    @property
+    def program(self) -> Program:
+        return self._program
+
+    @cached_property
+    def played_steps(self) -> Steps:
+        """The steps with the fixed costs."""
+        if not self.has_overheads:
+            return self.steps
+        batches = self.batching.in_all_epochs(self.samples)
+        return self._transport.overheads.added_to(self.steps, batches, self._steps_by_batch)
+
+    def with_other_work(self, steps: Callable[[], Steps], program: Callable[[], Program]) -> "Turn":
+        """Return a turn that differs only in its steps' amounts of work. Its steps and program are fetched on use."""
+        return _OtherWork(self, steps, program)
 
     def unrolled(self) -> Iterator[tuple[Step, Floats]]:
         """Yield each step, with how often each device comes to it."""
@@ -76,28 +98,28 @@ class Turn:
                 self._add_step(estimate, step, times)
         return estimate
 
-    def shared_estimate(self, devices: Ints, sharers: int, radio_bps: Mapping[State, Floats]) -> tuple[Floats, Floats]:
-        """Return these devices' seconds in each `State`, and their numbers of transfers, if they work side by side.
+    def shared_estimate(self, devices: Ints, sharers: int, radio_bps: Mapping[State, Floats]) -> SharedTimes:
+        """Return these devices' seconds and their numbers of transfers, if they work side by side.
 
         Each link and server is divided equally among those that use it, or at most `sharers`. `radio_bps` has their
-        radios' rates, for sending and for receiving.
+        radios' rates, for sending and for receiving. Waits for a contact are left out.
         """
-        engine = self._engine
-        seconds = np.zeros((len(devices), len(State)))
-        transfers = np.zeros(len(devices))
-        for step, all_times in self.unrolled():
-            table = step.route_table
-            times = all_times[devices] * (engine.routes_of(table, devices) != SKIPPED)
-            caps = self._mean_caps(table, devices)
-            if step.state in radio_bps:
-                caps = np.where(self._by_radio(step)[devices], radio_bps[step.state], caps)
-                transfers += times
-            if step.state is State.COMPUTE:
-                caps = caps / self._transport.pace[devices]
-            work, latency_s = engine.work_and_latency(step, devices, caps)
-            rates = np.minimum(caps, engine.shared_route_rates(table, devices, sharers))
-            seconds[:, step.state] += time_for(times * work, rates) + times * latency_s
-        return seconds, transfers
+        transport = self._transport
+        if self._shared is None or self._shared_revision != transport.revision:
+            steps = [
+                self._terms(*each) for each in self.unrolled() if each[0].route_table is not transport.contact_gate
+            ]
+            self._shared = SharedEstimate(self._engine, self._fleet.everyone, steps)
+            self._shared_revision = transport.revision
+        return self._shared.times(devices, sharers, radio_bps)
+
+    def _terms(self, step: Step, times: Floats) -> StepTerms:
+        everyone = self._fleet.everyone
+        table = step.route_table
+        caps = self._mean_caps(table, everyone)
+        if step.state is State.COMPUTE:
+            caps = caps / self._transport.pace
+        return StepTerms(step, times * (self._engine.routes_of(table, everyone) != SKIPPED), caps, self._by_radio(step))
 
     def first_round_s(self, devices: Ints) -> Floats | float:
         """Return what these devices spend on top of the estimate, if this is their first turn."""
@@ -153,6 +175,25 @@ class Turn:
         if step.state is State.RECEIVE:
             return self._fleet.downlink.radio
         return np.zeros(self._fleet.count, bool)
+
+
+class _OtherWork(Turn):
+    def __init__(self, like: Turn, steps: Callable[[], Steps], program: Callable[[], Program]) -> None:
+        vars(self).update({name: value for name, value in vars(like).items() if name not in _WORKED_OUT})
+        self._fetch_steps = steps
+        self._fetch_program = program
+
+    @cached_property
+    def steps(self) -> Steps:
+        return self._fetch_steps()
+
+    @property
+    def program(self) -> Program:
+        return self._fetch_program()
+
+
+# What a turn works out on use depends on its work. Each such value has a namesake in the class.
+_WORKED_OUT = frozenset(vars(Turn))
 
 
 def _flattened(steps: Steps) -> Iterator[Step]:

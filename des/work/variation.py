@@ -49,6 +49,7 @@ class TurnVariation:
                 last_round = np.zeros(fleet.count, np.int64)
                 repeats = np.zeros(fleet.count, np.int64)
                 self._varied[state] = _Varied(groups, np.ones(fleet.count), last_round, repeats, WeakKeyDictionary())
+        self.changes = 0  # of the tables' entries
         self.is_steady = not self._varied
         self.rates_vary = State.TRANSMIT in self._varied or State.RECEIVE in self._varied
 
@@ -83,6 +84,7 @@ class TurnVariation:
             self._apply(state, members)
 
     def _apply(self, state: State, devices: Ints) -> None:
+        self.changes += 1
         varied = self._varied[state]
         pace = self._pace[devices] if state is State.COMPUTE else 1.0
         for table, given_caps in varied.given_caps.items():

@@ -3,14 +3,15 @@
 import numpy as np
 import pytest
 import torch
-from features import CITY, USES
+from features import BY_CUT, CITY, USES
 from plain_training import DIGITS, flat
 from same_run import assert_same
-from support import RADIO, run, scenario
+from support import RADIO, SPLIT, run, scenario
 
 import fedtempo
 from fedtempo.des.allocation import FinishTogether
 from fedtempo.des.incentives.round_games import Deal
+from fedtempo.des.protocols.cut_policies import CutPolicy, FastestCut
 from fedtempo.des.selection import RandomSelector, Selector
 
 PRICE = {"game": {"kind": "flat-price", "price": 1}}
@@ -82,6 +83,86 @@ def test_prices_and_deals():
     assert stepping.result().devices["pay"].tolist() == [17, 13]
 
 
+class Alternating(CutPolicy):
+    def choose(self, view):
+        return view.cuts[(view.devices // view.round + view.last_cuts) % len(view.cuts)]
+
+
+CHOOSING = BY_CUT | {"protocol.kind": "split", "protocol.choose_cut": "fastest", "protocol.rounds": 4}
+ALTERNATING = {"protocol.choose_cut": Alternating}
+SELDOM_ONLINE = {"devices.phones.availability": {"kind": "on-off", "mean_online": "9 s", "mean_offline": "90 s"}}
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        USES["fading by round"] | {"workload.cuts.2.client_size": "1.05 MB"},
+        USES["a policy for cuts, at edges"],
+        USES["a device's overhead"] | USES["relay SL"],
+        USES["selection"] | USES["an allocator"],
+        USES["availability"] | PRICE,
+    ],
+)
+def test_a_policys_cuts_give_the_plain_run_with_that_policy(more):
+    changes = CITY, CHOOSING, more
+    result = stepped(*changes, choose=lambda view: {"cut": Alternating().choose(view)})
+    assert_same(result, run(*changes, ALTERNATING))
+    assert_same(stepped(*changes, ALTERNATING, choose=lambda view: {"cut": FastestCut().choose(view)}), run(*changes))
+
+
+def test_cuts_after_a_wait_for_devices():
+    changes = CITY, CHOOSING, SELDOM_ONLINE
+    assert_same(stepped(*changes, choose=lambda view: {"cut": FastestCut().choose(view)}), run(*changes))
+
+
+def test_devices_and_bands_are_chosen_at_the_steps_cuts():
+    built_in = USES["selection"] | USES["an allocator"] | ALTERNATING
+    selector = scenario(CITY, CHOOSING, built_in).protocol.select
+
+    def choose(view):
+        cuts = view.cuts[view.devices % 2]
+        devices = selector.chosen(view.at(cuts), 4)
+        band_hz = FinishTogether().allocate(view.at(cuts).of(devices)).band_hz
+        return {"devices": devices, "band_hz": band_hz, "cut": cuts[devices]}
+
+    given = {"protocol.choose_cut": None, "devices.phones.cut": [1, 2] * 3}
+    assert stepped(CITY, CHOOSING, choose=choose).summary == run(CITY, CHOOSING, built_in, given).summary
+
+
+def test_training_is_the_same_at_a_steps_cuts():
+    cutting = {"protocol.kind": "split", "protocol.choose_cut": "fastest", "protocol.rounds": 3}
+    changes = DIGITS, cutting, {"learning.smashed_noise": 0.1}
+    result = stepped(*changes, choose=lambda view: {"cut": Alternating().choose(view)})
+    expected = run(*changes, ALTERNATING)
+    assert_same(result, expected)
+    assert torch.equal(flat(result.model), flat(expected.model))
+    assert not torch.equal(flat(result.model), flat(run(*changes).model))
+
+
+def test_cuts_by_hand():
+    """At cut 1 a turn is 2 s for the half and two batches of 0.9 s. At cut 2 it is 4 s, and two of 0.87 s."""
+    memory = {f"workload.cuts.{cut}.client_memory": f"{cut} MB" for cut in (1, 2)}
+    own = {"devices.phones.memory": ["1.5 MB", "2 MB"], "protocol.rounds": 3}
+    stepping = fedtempo.SteppedRun(scenario(SPLIT, CHOOSING, memory, own))
+    assert stepping.view.allowed.tolist() == [[True, False], [True, True]]
+    np.testing.assert_allclose(stepping.view.round_s, [[3.8, 5.74]] * 2, rtol=1e-12)
+    for choice, words in (
+        ({"cut": 2}, r"phones\[0\].*memory"),
+        ({"cut": [1, 3]}, r"only the cuts \[1, 2\]"),
+        ({"cut": 0}, "only the cuts"),
+        ({"cut": 1.5}, "whole number"),
+        ({"cut": [1]}, "each of the 2"),
+        ({"cut": [1, 2], "band_hz": 1}, "radio"),
+    ):
+        with pytest.raises(fedtempo.FedtempoError, match=words):
+            stepping.step(**choice)
+    rows = [stepping.step(), stepping.step([1, 0], cut=[2, 1])]
+    assert stepping.view.last_cuts.tolist() == [1, 2]
+    rows.append(stepping.step([0], cut=1))
+    assert [row["round_s"] for row in rows] == pytest.approx([3.8, 5.74, 3.8], rel=1e-12)
+    assert [(row["participants_at_cut_1"], row["participants_at_cut_2"]) for row in rows] == [(2, 0), (1, 1), (1, 0)]
+
+
 class Drawing(Selector):
     def choose(self, view, count):
         return np.random.permutation(len(view))[:count]
@@ -103,6 +184,7 @@ def test_the_callers_draws_and_a_users_class_do_not_meet():
         ({"band_hz": [1.0]}, "each of the 2"),
         ({"band_hz": np.nan}, "finite"),
         ({"price": 1}, "flat-price"),
+        ({"cut": 1}, "choose_cut"),
         ({"deal": Deal(1, 1)}, "hires"),
     ],
 )
