@@ -166,8 +166,8 @@ class Number(Reader):
         return float(raw)
 
     def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:
-        least = {"any": {"minimum": -self.most}, "positive": {"exclusiveMinimum": 0}, "not negative": {"minimum": 0}}
-        return {"type": "number", "maximum": self.most} | least[self.sign]
+        bound = "exclusiveMinimum" if self.sign == "positive" else "minimum"
+        return {"type": "number", bound: -self.most if self.sign == "any" else 0, "maximum": self.most}
 
 
 @dataclass(frozen=True)
