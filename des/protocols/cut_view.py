@@ -81,7 +81,7 @@ class CutView(View):
         """Return the places of those devices that cannot take their cuts."""
         positions = self.positions_of(cuts)
         is_allowed = (self.cuts[positions] == cuts) & self._turns.options.allowed[devices, positions]
-        return (~is_allowed).nonzero()[0]
+        return np.flatnonzero(~is_allowed)
 
     def why_barred(self, device: int, cut: int) -> str:
         options = self._turns.options
