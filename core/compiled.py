@@ -18,10 +18,10 @@ from typing import Any, TypeVar, cast
 from numba import njit
 from numba.core import event
 from numba.core.caching import FunctionCache
-from numba.extending import register_jitable
+
+from .linking import EntryCompiler, register_part
 
 F = TypeVar("F", bound=Callable[..., Any])
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _CACHE_FAULTS = (OSError, EOFError, pickle.UnpicklingError)
 
 
@@ -32,7 +32,7 @@ def entry(function: F, nogil: bool = False) -> F:
     cache files after the function, so the name gets a digest of all the sources that those can come from.
     """
     function.__qualname__ += "_" + _digest(function.__module__)
-    compiled = njit(nogil=nogil, **_OPTIONS)(function)
+    compiled = njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True, pipeline_class=EntryCompiler)(function)
     # The shared temporary folder is no way out: a cache is code, and another user could plant it there.
     with suppress(RuntimeError):
         compiled._cache = _Cache(function)
@@ -46,12 +46,14 @@ def unlocked_entry(function: F) -> F:
 
 def inner(function: F) -> F:
     """Let compiled code call a function."""
-    return cast(F, register_jitable(**_OPTIONS)(function))
+    register_part(function, inline=False)
+    return function
 
 
 def inline(function: F) -> F:
     """Like `inner`, for a short function in a hot loop."""
-    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
+    register_part(function, inline=True)
+    return function
 
 
 def was_compiled(function: Any) -> bool:

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 import sys
 
-from fedtempo.core import compiled
+from fedtempo.core import compiled, linking
 
 CALLER = """
 from . import callee
@@ -32,6 +32,7 @@ def test_the_cache_follows_callees_and_their_constants_and_nothing_else(tmp_path
     (folder / "__init__.py").touch()
     (folder / "caller.py").write_text(CALLER)
     shutil.copy(compiled.__file__, folder)
+    shutil.copy(linking.__file__, folder)
 
     def answer_and_cache_hits(tens, ones, bystander):
         (package / "constants.py").write_text(f"TENS = {tens}")

@@ -2,7 +2,6 @@
 
 import os
 import resource
-import shutil
 import subprocess
 import sys
 from functools import partial
@@ -12,7 +11,6 @@ from types import SimpleNamespace
 import pytest
 from support import run
 
-from fedtempo.core import compiled
 from fedtempo.studies.sweeps import portable
 
 
@@ -26,8 +24,9 @@ def ask(tmp_path):
         assert ran.returncode == 0, ran.stderr
         return ran.stdout.split()
 
-    shutil.copy(compiled.__file__, tmp_path)
-    (tmp_path / "caller.py").write_text("from compiled import entry\n@entry\ndef ask():\n    return 6 * 7\n")
+    (tmp_path / "caller.py").write_text(
+        "from fedtempo.core.compiled import entry\n@entry\ndef ask():\n    return 6 * 7\n"
+    )
     return call
 
 
