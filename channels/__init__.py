@@ -1,7 +1,7 @@
-"""Models of links, in plain NumPy with no clock.
+"""Models of links, with no clock.
 
 - `path_loss`: the loss over a distance.
-- `fading`: the random gain on top of it.
+- `fading`: the random gain on top of it. `waves` adds up the waves of a Doppler shift.
 - `interference`: noise, and interference of a fixed level.
 - `reuse`: which stations share a carrier.
 - `over_the_air`: analog aggregation by truncated inversion.

@@ -19,7 +19,6 @@ from ..core.units import Kind
 
 Amplitudes = NDArray[np.complexfloating[Any, Any]]
 COHERENCE = Word("run", "round", "ergodic", otherwise=Quantity(Kind.TIME, least=SHORTEST_STEP_S))
-_WAVES = 64  # the correlation of the power is then within 1/64 of Clarke's
 _DRAWS_FOR_A_QUANTILE = 200_000
 
 
@@ -80,25 +79,18 @@ def _sum_of_waves(links: Streams, blocks: Ints, doppler_hz: float, block_s: floa
     The angles are evenly spread, so that the correlation over a time t is J0(2 pi doppler t). Every link has the same
     Doppler shift, however its device moves.
     """
-    angles = links.named("angle")
-    phases = links.named("phase")
-    total = np.zeros((), complex)
-    for wave in range(_WAVES):
-        angle = np.pi * (wave + angles.at(wave).uniform()) / _WAVES
-        shift_hz = doppler_hz * np.cos(angle)
-        total = total + _phasors(phases.at(wave).uniform(), shift_hz * block_s, blocks)
-    return np.asarray(total / np.sqrt(_WAVES))
+    from .waves import add_up_waves  # it needs numba, and checking a scenario does not
 
-
-def _phasors(start_turns: Floats, turns_per_block: Floats, blocks: Ints) -> Amplitudes:
-    """Return exp(2 pi i (start + rate x block)), for angles in full turns."""
-    is_table = np.ndim(blocks) == 1 and len(blocks) > 2 and start_turns.shape[-1] == 1  # a row for each link
-    if not (is_table and np.all(np.diff(blocks) == 1)):
-        return np.asarray(np.exp(2j * np.pi * (start_turns + turns_per_block * blocks)))
-    # Each block is the one before, rotated. Products are much quicker than exponentials.
-    factors = np.repeat(np.exp(2j * np.pi * turns_per_block), len(blocks), axis=-1)
-    factors[..., :1] = np.exp(2j * np.pi * (start_turns + turns_per_block * blocks[0]))
-    return np.cumprod(factors, axis=-1, out=factors)
+    shape = np.broadcast_shapes(links.keys.shape, np.shape(blocks))
+    is_table = np.ndim(blocks) == 1 and len(blocks) > 1 and links.keys.shape[-1:] == (1,)  # a row for each link
+    in_a_row = len(blocks) if is_table and np.all(np.diff(blocks) == 1) else 1
+    keys, first_blocks = np.broadcast_arrays(links.keys, blocks[:1] if in_a_row > 1 else blocks)
+    streams = Streams(keys.ravel())
+    parts = np.empty((len(streams), in_a_row, 2))
+    angles = streams.named("angle").keys
+    phases = streams.named("phase").keys
+    add_up_waves(angles, phases, first_blocks.astype(float).ravel(), doppler_hz * block_s, parts)
+    return parts.view(complex).reshape(shape)
 
 
 @FADINGS.register

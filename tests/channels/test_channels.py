@@ -60,6 +60,19 @@ def test_doppler_correlation_follows_the_bessel_curve():
     np.testing.assert_allclose(np.corrcoef(np.abs(waves.T) ** 2)[0], bessel**2, atol=0.06)
 
 
+def test_doppler_draws_are_clarkes_sum_however_they_are_asked_for():
+    fading = Rayleigh.read({"coherence": "7 ms", "doppler": "90 Hz"})
+    links, blocks, waves = LINKS[:70, None], 300 + np.arange(1024), np.arange(64)
+    shifts_hz = 90 * np.cos(np.pi * (waves + links.named("angle").at(waves).uniform()) / 64)
+    turns = links.named("phase").at(waves).uniform() + shifts_hz * 7e-3 * blocks[:, None, None]
+    expected = np.exp(2j * np.pi * turns).sum(axis=2).T / 8
+    table = fading.scattered(links, blocks)
+    np.testing.assert_allclose(table, expected, atol=1e-10)
+    np.testing.assert_allclose(fading.scattered(links, blocks[::-9]), expected[:, ::-9], atol=1e-10)
+    np.testing.assert_allclose(fading.scattered(LINKS[:70], blocks[:70]), expected.diagonal(), atol=1e-10)
+    np.testing.assert_array_equal(fading.scattered(links[37:38], blocks), table[37:38])
+
+
 def test_efficiency_has_a_cap_and_a_threshold():
     powers = {"devices.phones.radio_power": ["3 W", "255 W"], "radio.max_efficiency": 4, "radio.min_snr": "4 dB"}
     assert run(RADIO, SNR_3, powers).devices["transmit_s"].tolist() == pytest.approx([8, 4])
