@@ -201,6 +201,23 @@ def traffic(count):
     return tree(count) | {"traffic": flows, "devices": None, "protocol": None}
 
 
+def selected(kind, more=None):
+    """An asynchronous run in which a fifth of the devices work at a time."""
+    return lambda count: (
+        {"protocol.kind": "async", "protocol.rounds": count, "protocol.select": {"kind": kind, "count": count // 5}}
+        | (more or {})
+    )
+
+
+def selected_by_radio(kind):
+    by_radio = radio(radio__sharing="time", radio__fading={"coherence": "1 s"}, protocol__deadline=None)
+    return lambda count: by_radio(count) | selected(kind)(count)
+
+
+def on_off(online, offline):
+    return {"kind": "on-off", "mean_online": online, "mean_offline": offline}
+
+
 SAME_LINKS = {"devices.phones.uplink": "8 Mbit/s", "devices.phones.downlink": "20 Mbit/s"}
 FADING = {"coherence": "100 ms"}
 CASES = {
@@ -218,7 +235,7 @@ CASES = {
     "fedavg, batteries and failures": lambda count: {
         "devices.phones.battery": {"uniform": ["50 J", "500 J"]},
         "devices.phones.failure_probability": 0.1,
-        "devices.phones.availability": {"kind": "on-off", "mean_online": "9 min", "mean_offline": "3 min"},
+        "devices.phones.availability": on_off("9 min", "3 min"),
     },
     "fedavg, TCP": lambda count: {"network.tcp": True, "network.links.0.latency": "20 ms"},
     "hierarchical": hierarchical,
@@ -245,7 +262,19 @@ CASES = {
         "protocol.kind": "async",
         "protocol.rounds": 2 * count,
         "devices.phones.battery": {"uniform": ["50 J", "500 J"]},
-        "devices.phones.availability": {"kind": "on-off", "mean_online": "9 min", "mean_offline": "3 min"},
+        "devices.phones.availability": on_off("9 min", "3 min"),
+    },
+    "async, fastest": selected("fastest"),
+    "async, fastest, with contacts": selected("fastest", {"devices.phones.contacts": on_off("90 s", "30 s")}),
+    "async, in turn": selected("in-turn"),
+    "async, in turn, few online": selected("in-turn", {"devices.phones.availability": on_off("1 min", "9 min")}),
+    "async, best channel, Rayleigh": selected_by_radio("best-channel"),
+    "async, proportional fair, Rayleigh": selected_by_radio("proportional-fair"),
+    "async, a radio tail": lambda count: {
+        "protocol.kind": "async",
+        "protocol.rounds": 2 * count,
+        "devices.phones.power.tail": "0.5 W",
+        "devices.phones.power.tail_time": "10 s",
     },
     "own protocol, a process each": lambda count: {"protocol": ProcessEach(server="cloud", rounds=3)},
     "radio, by frequency": radio(),

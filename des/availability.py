@@ -19,6 +19,7 @@ from ..core.streams import Streams
 from ..core.units import Kind
 
 # From some of a group's devices and a time, which never goes back, to whether each is online and when that changes.
+# The built-in kinds also take a time for each device, and then only each one's own never goes back.
 Status = Callable[[Ints, float], tuple[Bools, Floats]]
 Spell = Annotated[float, Quantity(Kind.TIME, least=0.1)]
 
@@ -55,16 +56,18 @@ class OnOff(Availability):
         # Each device's present spell. It begins with one that ends at time 0, so its state is flipped at once.
         online = streams.named("first").uniform() >= online_share
         until_s = np.zeros(len(streams))
+        asked_s = np.zeros(len(streams))
         spells_begun = np.zeros(len(streams), np.int64)
 
-        def status(devices: Ints, time_s: float) -> tuple[Bools, Floats]:
+        def status(devices: Ints, time_s: Floats | float) -> tuple[Bools, Floats]:
+            asked_s[devices] = time_s
             due = devices[until_s[devices] <= time_s]
             while due.size:
                 online[due] = ~online[due]
                 mean_s = np.where(online[due], self.mean_online_s, self.mean_offline_s)
                 until_s[due] += mean_s * streams[due].at(spells_begun[due]).exponential()
                 spells_begun[due] += 1
-                due = due[until_s[due] <= time_s]
+                due = due[until_s[due] <= asked_s[due]]
             return online[devices], until_s[devices]
 
         return status

@@ -1,13 +1,13 @@
 """Selectors: the policies that choose who takes part in a round."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.arrays import Ints, distinct, groups
+from ..core.arrays import Floats, Ints, distinct, groups
 from ..core.errors import Mistake, refusal
 from ..core.params import Params, setting
 from ..core.plugins import is_own
@@ -16,6 +16,18 @@ from ..core.registry import Registry
 
 if TYPE_CHECKING:  # a view needs the compiled kernel, and checking a scenario does not
     from .view import View
+
+
+class Standing(NamedTuple):
+    """How a built-in selector chooses one device, so that an asynchronous run need not show it all each time.
+
+    It takes the lowest of the `scores`, which change only as channels do. Ties go in device order or, if there is a
+    `first_order`, in turn: first to those that were never chosen, in that order.
+    """
+
+    scores: Callable[["View"], Floats] | None  # None if all are equal
+    first_order: Callable[["View"], Ints] | None = None
+    is_expected_time: bool = False  # which also has the wait for a contact, and the cost of a first turn
 
 
 class Selector(Params):
@@ -29,6 +41,7 @@ class Selector(Params):
     reads_losses: ClassVar[bool] = False
     needs_rounds: ClassVar[bool] = False
     orders_turns: ClassVar[bool] = False
+    standing: ClassVar[Standing | None] = None  # it does not hold for a user's subclass
     kind: str = ""
     count: Count = setting(about="How many devices take part at a time.")
     per: Annotated[Literal["network", "cell"], Word("network", "cell")] = setting(
@@ -125,6 +138,7 @@ class RandomSelector(Selector):
 class InTurn(Selector):
     """Those that have waited longest, and of those the ones that have taken part least often."""
 
+    standing: ClassVar[Standing | None] = Standing(None, lambda view: view.devices)
     kind: str = "in-turn"
 
     def choose(self, view: "View", count: int) -> Ints:
@@ -140,6 +154,7 @@ class InTurn(Selector):
 class Fastest(Selector):
     """Those that would finish a round first, were each alone on the network."""
 
+    standing: ClassVar[Standing | None] = Standing(lambda view: view.expected_s, is_expected_time=True)
     kind: str = "fastest"
 
     def choose(self, view: "View", count: int) -> Ints:
@@ -150,6 +165,7 @@ class Fastest(Selector):
 class BestChannel(Selector):
     """Those whose uplink has the highest rate now."""
 
+    standing: ClassVar[Standing | None] = Standing(lambda view: -view.uplink_bps)
     kind: str = "best-channel"
 
     def choose(self, view: "View", count: int) -> Ints:
@@ -172,9 +188,13 @@ class PowerOfChoice(Selector):
         if self.candidates and self.candidates < self.count:
             yield Mistake(("candidates",), "is below `count`; raise it")
 
+    @property
+    def drawn_count(self) -> int:
+        return self.candidates or 2 * self.count
+
     def choose(self, view: "View", count: int) -> Ints:
         # The lowest of Exp(1) / weight are a weighted draw without replacement.
         scores = view.streams.exponential() / view.samples
-        candidates = np.sort(lowest(scores, self.candidates or 2 * self.count))
+        candidates = np.sort(lowest(scores, self.drawn_count))
         losses = view.only(candidates).losses()
         return candidates[lowest(-losses, count)]

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from .payments import Account
 
+# `as_row(Round, values)` is `Round(*values)`, unchecked and in a third of the time. There may be a row for each update.
+as_row = tuple.__new__
+
 
 class Round(NamedTuple):
     """A row of `rounds.csv`."""

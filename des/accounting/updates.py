@@ -17,7 +17,7 @@ from ...core.arrays import Bools, Floats, Ints
 from ..devices.presence import Presence
 from ..kernel.cell_members import UpdateStages
 from ..kernel.engine import Engine
-from ..program import Cohort
+from ..program import Cohort, Outcome
 from ..work.turns import Turn
 from .ledger import Ledger
 
@@ -32,10 +32,11 @@ _LATE = 1 << 6  # it has been counted as late
 _OVERTAKEN = 1 << 7  # its device has been chosen again, in a later round
 _CUT_OFF = 1 << 8  # its upload was stopped, and may yet be sent again
 _DELIVERED = _OPEN | _DRAWN | _COMPUTED | _TRAINED | _SENT | _COUNTED
+_DONE = int(Outcome.DONE)
 _NOBODY = np.empty(0, np.int64)
 
 
-@dataclass
+@dataclass(slots=True)
 class Tally:
     """The updates of the round in progress."""
 
@@ -121,6 +122,18 @@ class Updates:
             self.tally.late += len(late)
             self.tally.failed += len(cohort.failed)
             self.tally.unused += len(cohort.surplus)
+
+    def end_one(self, device: int, started_s: float) -> bool:
+        """Like `end`, for a whole update that could only arrive or fail, in a run without phases. Return which."""
+        arrived = self._engine.outcome(device) == _DONE
+        if arrived:
+            self.tally.arrived += 1
+        else:
+            self.tally.failed += 1
+            self._ledger.failed_updates[device] += 1
+        if self._timed:
+            self._ledger.last_duration_s[device] = self._engine.now_s - started_s if arrived else np.inf
+        return arrived
 
     def close(self, devices: Ints) -> None:
         """End the updates that the protocol uses or discards. A mere download is the start of the next one."""

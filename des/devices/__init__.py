@@ -5,5 +5,6 @@
 - `names`: what each is called.
 - `access`: the rates of their own links, where the scenario gives those.
 - `fleet`: all of them as columns of arrays, with their random values drawn.
+- `spells`: when each is online, or in contact.
 - `presence`: whether they can work at a time in a run.
 """

@@ -1,42 +1,23 @@
 """Whether devices can work: availability, batteries and failures. No protocol needs to name them."""
 
 from collections.abc import Callable
+from functools import cached_property
+from math import inf
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...core.arrays import Bools, Floats, Ints
-from ..availability import Availability
+from ...core.streams import Streams
+from ..availability import Status
 from ..program import TIE
 from .fleet import Fleet
-from .settings import DeviceGroup
+from .spells import KnownSpells, Spells
 
 if TYPE_CHECKING:  # it needs numba, and the games' plans do not
     from ..kernel.simulation import Simulation
 
-
-class Spells:
-    """The availability, or the contacts, of each group that has such. The others' spell never ends."""
-
-    def __init__(self, fleet: Fleet, purpose: str, given: Callable[[DeviceGroup], Availability | None]) -> None:
-        sections = [(rows, given(group), streams) for rows, group, streams in fleet.members()]
-        self._statuses = [(rows, each.start(streams.named(purpose))) for rows, each, streams in sections if each]
-
-    def __bool__(self) -> bool:
-        return bool(self._statuses)
-
-    def status(self, devices: Ints, time_s: float) -> tuple[Bools, Floats]:
-        """Return whether each device is in a spell, and when that changes. The time never goes back."""
-        is_on = np.ones(len(devices), bool)
-        change_s = np.full(len(devices), np.inf)
-        for rows, status in self._statuses:
-            in_group = np.flatnonzero((devices >= rows.start) & (devices < rows.stop))
-            online, changes_s = status(devices[in_group] - rows.start, time_s)
-            if np.asarray(changes_s).dtype == bool:
-                raise TypeError("an availability returns first who is online, and then when that changes")
-            is_on[in_group] = online
-            change_s[in_group] = changes_s
-        return is_on, change_s
+_DRAWS_AHEAD = 16
 
 
 class Presence:
@@ -51,6 +32,7 @@ class Presence:
         self._sim = sim
         self._fleet = fleet
         self._online = _spells_online(fleet)
+        self._online_status: Status = self._online.status
         self._failure_probabilities = None
         if fleet.any_has(lambda group: group.failure_probability):
             self._failure_probabilities = fleet.drawn("failure_probability", lambda group: group.failure_probability)
@@ -68,12 +50,24 @@ class Presence:
 
     def status(self, devices: Ints) -> tuple[Bools, Floats]:
         """Return whether each device can work now, and when its availability next changes."""
-        present, change_s = self._online.status(devices, self.horizon_s)
+        present, change_s = self._online_status(devices, self.horizon_s)
         if self.has_batteries:
             empty = self.empty(devices)
             present[empty] = False
             change_s[empty] = np.inf
         return present, change_s
+
+    def expect_single_questions(self) -> None:
+        """Remember answers from now on. This must come before `status_of` and `schedule_failure_of`."""
+        self._known = KnownSpells(self._online, self._fleet.count)
+        self._online_status = self._known.status
+
+    def status_of(self, device: int) -> tuple[bool, float]:
+        """Like `status`, for one device."""
+        horizon_s = self.horizon_s
+        if self.has_batteries and self._sim.engine.runs_out_s(device) <= horizon_s:
+            return False, inf
+        return self._known.status_of(device, horizon_s)
 
     def present(self, devices: Ints) -> Ints:
         """Return those of the devices that can work now."""
@@ -99,7 +93,7 @@ class Presence:
         after_s = np.full(len(devices), np.inf)
         if self._failure_probabilities is None:
             return after_s
-        draws = self._fleet.streams[devices].named("failure").at(self._failure_draws[devices])
+        draws = self._failure_streams[devices].at(self._failure_draws[devices])
         self._failure_draws[devices] += 1
         fails = draws.uniform() < self._failure_probabilities[devices]
         if fails.any():
@@ -115,6 +109,39 @@ class Presence:
         _, offline_s = self.status(devices)
         fails_s = np.minimum(offline_s, self._sim.now + after_s)
         self._sim.engine.set_failures(devices, fails_s, doomed)
+
+    def schedule_failure_of(self, device: int, expected_s: Callable[[Ints], Floats]) -> None:
+        """Like `draw_failures` and then `schedule_failures`, for an update of a device that was just found present."""
+        fails_s = self._known.change_s(device)
+        after_s = inf if self._failure_probabilities is None else self._draw_failure(device, expected_s)
+        if after_s < inf:
+            fails_s = min(fails_s, self._sim.now + after_s)
+        self._sim.engine.set_failures(device, fails_s, after_s < inf)
+
+    def _draw_failure(self, device: int, expected_s: Callable[[Ints], Floats]) -> float:
+        if self._failure_draws[device] < self._safe_draws[device]:
+            self._failure_draws[device] += 1
+            return inf
+        devices = np.array([device])
+        after_s = float(self.draw_failures(devices, expected_s)[0])
+        self._safe_draws[devices] = self._count_safe_draws(devices)
+        return after_s
+
+    @cached_property
+    def _failure_streams(self) -> Streams:
+        return self._fleet.streams.named("failure")
+
+    @cached_property
+    def _safe_draws(self) -> Ints:
+        """Each device's coming draws are known to bring no failure, until it has made this many."""
+        return self._count_safe_draws(self._fleet.everyone)
+
+    def _count_safe_draws(self, devices: Ints) -> Ints:
+        assert self._failure_probabilities is not None
+        made = self._failure_draws[devices]
+        draws = self._failure_streams[devices, None].at(made[:, None] + np.arange(_DRAWS_AHEAD))
+        fails = draws.uniform() < self._failure_probabilities[devices, None]
+        return made + np.where(fails.any(axis=1), fails.argmax(axis=1), _DRAWS_AHEAD)
 
 
 def first_online_s(fleet: Fleet) -> Floats:

@@ -1,5 +1,7 @@
 """The part of the engine that keeps each actor's accounts: what it draws, what it has spent, and what was wasted."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +37,11 @@ class Totals(NamedTuple):
 class Accounts(EngineBase):
     """A stopped program's work is wasted. A finished one's is *held*, until `close_books` says if it was of use."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._meter_j = self._arrays["clock"]["meter_j"]
+        self._one_reading = np.empty((3, 1))
+
     # What actors draw
 
     def set_power(self, actors: Ints, state: State, power_w: ArrayLike) -> None:
@@ -58,6 +65,10 @@ class Accounts(EngineBase):
         self._arrays["tasks"]["budget_j"][actors] = budget_j
         self.refresh(actors)
 
+    def tails(self, actors: Ints) -> tuple[Floats, Floats]:
+        """Return the watts and seconds of `set_tail`."""
+        return self._arrays["tasks"]["tail_w"][actors], self._arrays["tasks"]["tail_s"][actors]
+
     def idle_power_w(self, actors: Ints) -> Floats:
         return self._arrays["accounts"]["power_w"][actors, State.IDLE]
 
@@ -65,10 +76,8 @@ class Accounts(EngineBase):
 
     def book_air_time(self) -> None:
         """Bring up to now the accounts of amplifiers that send packets, which are booked only now and then."""
-        messages = self._arrays["messages"]
-        if len(messages) > 1:
-            senders = np.flatnonzero(messages["has_begun"])
-            self.refresh(senders[self._arrays["tasks"]["amplified"][senders]])
+        senders = np.flatnonzero(self._arrays["messages"]["has_begun"])
+        self.refresh(senders[self._arrays["tasks"]["amplified"][senders]])
 
     def read_energy(self, actors: Ints) -> EnergyReading:
         """Return the actors' energy up to now, steps in progress included."""
@@ -76,10 +85,20 @@ class Accounts(EngineBase):
         calls.read_energy(self._arrays.state, actors, readings)
         return EnergyReading(readings[0], readings[1], readings[2])
 
+    def runs_out_s(self, actor: int) -> float:
+        """Return that part of `read_energy`, for one actor."""
+        self._one_actor[0] = actor
+        self._read_energy(self._arrays.state, self._one_actor, self._one_reading)
+        return self._one_reading.item(2)
+
+    @cached_property
+    def _read_energy(self) -> Callable[..., None]:
+        return self._direct(calls.read_energy, self._one_actor, self._one_reading)
+
     def read_meter_j(self) -> float:
         """Return the energy that all actors drew above idle power since the last reading. It leaves out radio tails."""
-        energy_j = float(self._clock["meter_j"])
-        self._clock["meter_j"] = 0.0
+        energy_j: float = self._meter_j.item()
+        self._meter_j[0] = 0.0
         return energy_j
 
     def totals(self, actors: Ints) -> Totals:
@@ -108,6 +127,15 @@ class Accounts(EngineBase):
     def close_books(self, actors: Ints, wasted: bool) -> None:
         """Decide whether the work of the actors' finished programs was of use, since this was last called for them."""
         calls.close_books(self._arrays.state, actors, wasted)
+
+    def close_book(self, actor: int, wasted: bool) -> None:
+        """Like `close_books`, for one actor."""
+        self._one_actor[0] = actor
+        self._close_books(self._arrays.state, self._one_actor, wasted)
+
+    @cached_property
+    def _close_books(self) -> Callable[..., None]:
+        return self._direct(calls.close_books, self._one_actor, True)
 
     def write_off(self, actors: Ints, seconds: Floats, joules: Floats, held: bool = False) -> None:
         """Count work as wasted: work that was taken to be of use, or a part of what is still `held`."""

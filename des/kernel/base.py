@@ -1,8 +1,11 @@
 """What all parts of the engine have in common: the arrays, the clock and the actors."""
 
+from collections.abc import Callable
 from math import inf
+from typing import Any
 
 import numpy as np
+from numba import typeof
 
 from ...core.arrays import Bools, Ints
 from ..program import Outcome
@@ -18,13 +21,24 @@ class EngineBase:
     def __init__(self) -> None:
         self._arrays = Arrays()
         self._clock = self._arrays["clock"][0]
+        self._now_s = self._arrays["clock"]["now_s"]  # quicker to read than a field of the record
         self._clock["wanted_period"] = NONE
         self._arrays.claim("heaps", len(GLOBAL_SLOTS))
         self._arrays.used("heaps")["slot"] = GLOBAL_SLOTS
+        self._one_actor = np.zeros(1, np.int64)  # filled anew for each call about a single actor
+
+    def _direct(self, entry: Any, *examples: object) -> Callable[..., Any]:
+        """Return a compiled function of the state and of arguments like these, without numba's look at their types.
+
+        That look takes three times as long as the call. Without it nothing is checked, so pass only arrays of our own.
+        """
+        direct: Callable[..., Any] = entry.compile(tuple(map(typeof, (self._arrays.state, *examples))))
+        return direct
 
     @property
     def now_s(self) -> float:
-        return float(self._clock["now_s"])
+        now_s: float = self._now_s.item()
+        return now_s
 
     def add_actors(self, count: int) -> Ints:
         """Add actors, and return their numbers."""

@@ -1,6 +1,7 @@
 """The kernel as Python sees it. This file starts programs and moves the clock; the classes it builds on do the rest."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -38,7 +39,6 @@ class Engine(RouteTables, Accounts, Radios):
     def __init__(self, record: bool) -> None:
         super().__init__()
         self.record = record
-        self.play = loop.advance  # or a compiled loop round it, where cells interfere
         self._kind_numbers: dict[str, int] = {}
         self._queue_kinds: set[int] = set()
         self._log = StepLog()
@@ -47,6 +47,7 @@ class Engine(RouteTables, Accounts, Radios):
         self.followed_kind: str | None = None  # of the steps for `take_followed`, in programs made from then on
         self._followed: list[Array] = []
         self._rewritten: WeakKeyDictionary[Program, Block] = WeakKeyDictionary()
+        self.on_steps: Callable[[Array], None] | None = None  # is shown the log's rows, of programs made from then on
         self._room_for_jobs = 0
         self._last_busy: Ints | None = None
 
@@ -54,7 +55,8 @@ class Engine(RouteTables, Accounts, Radios):
 
     def program(self, steps: Steps) -> Program:
         """Store steps once, to be submitted any number of times."""
-        program = Program(self._arrays, steps, self._offset, self._kind_numbers, self.record, self.followed_kind)
+        logged = self.record or bool(self.on_steps)
+        program = Program(self._arrays, steps, self._offset, self._kind_numbers, logged, self.followed_kind)
         self._queue_kinds |= program.queue_kinds
         return program
 
@@ -76,19 +78,29 @@ class Engine(RouteTables, Accounts, Radios):
         operations = self._arrays["instructions"]["operation"][program.start :]
         return program.start + np.flatnonzero(operations[: np.argmax(operations == END)] == WORK)
 
-    def set_failures(self, actors: Ints, times_s: ArrayLike, doomed: ArrayLike) -> None:
+    def set_failures(self, actors: Ints | int, times_s: ArrayLike, doomed: ArrayLike) -> None:
         """Make the actors' next programs fail at these times. One that is `doomed` fails even if it finishes first."""
-        self._arrays["tasks"]["fails_at_s"][actors] = times_s
-        self._arrays["tasks"]["doomed"][actors] = doomed
+        tasks = self._arrays["tasks"]
+        tasks["fails_at_s"][actors] = times_s
+        tasks["doomed"][actors] = doomed
 
-    def submit(self, program: Program, actors: Ints, job: int, round_: int, wanted: int) -> None:
+    def submit(self, program: Program, actors: Ints | tuple[int], job: int, round_: int, wanted: int) -> None:
         """Start a job, which has enough once `wanted` of its actors are done."""
         self._last_busy = None
         if job >= self._room_for_jobs:
             self._room_for_jobs = 2 * job + 64
             self._arrays.grow(2 * self._room_for_jobs, "jobs", "job_news")
-        if not calls.submit(self._arrays.state, actors, program.start, job, round_, wanted):
+        if len(actors) == 1:
+            self._one_actor[0] = actors[0]
+            started = self._submit(self._arrays.state, self._one_actor, program.start, job, round_, wanted)
+        else:
+            started = calls.submit(self._arrays.state, np.asarray(actors), program.start, job, round_, wanted)
+        if not started:
             raise ValueError("an actor runs one program at a time")
+
+    @cached_property
+    def _submit(self) -> Callable[..., bool]:
+        return self._direct(calls.submit, self._one_actor, 0, 0, 0, 0)
 
     def cancel(self, actors: Ints, outcome: Outcome) -> Floats:
         """Stop the actors that are at work, and return the work left in each one's step."""
@@ -119,6 +131,8 @@ class Engine(RouteTables, Accounts, Radios):
         The news holds the number of each job that has ended, and `~number` for each that has enough finishers.
         """
         reason, now_s, news_count = self.play(self._arrays.state, until_s, wait_when_stalled)
+        if news_count == 1:
+            return reason, now_s, [self._arrays["job_news"].item(0)]
         if reason == loop.WANTS_RATES:
             self._supply_windows()
             return loop.PAUSED, now_s, []
@@ -126,6 +140,11 @@ class Engine(RouteTables, Accounts, Radios):
             self._empty_log()
         news = self._arrays["job_news"][:news_count].tolist() if news_count else []
         return reason, now_s, news
+
+    @cached_property
+    def play(self) -> Callable[..., tuple[int, float, int]]:
+        """The event loop. Where cells interfere, a compiled loop round it is put here."""
+        return self._direct(loop.advance, 0.0, True)
 
     @property
     def arrays(self) -> Arrays:
@@ -169,6 +188,11 @@ class Engine(RouteTables, Accounts, Radios):
         """Return the `Outcome` of each actor's latest program."""
         return self._arrays["tasks"]["outcome"][actors]
 
+    def outcome(self, actor: int) -> int:
+        """Like `outcomes`, for one actor."""
+        outcome: int = self._arrays["tasks"]["outcome"].item(actor)
+        return outcome
+
     @property
     def quiet(self) -> Quiet:
         return Quiet(self._clock["quiet_instants"], self._clock["quiet_changes"])
@@ -187,6 +211,10 @@ class Engine(RouteTables, Accounts, Radios):
     def log(self) -> StepLog:
         self._empty_log()
         return self._log
+
+    def show_steps(self) -> None:
+        """Bring `on_steps` up to now."""
+        self._empty_log()
 
     def radio_log(self) -> StepLog:
         """Return a row of `state.RADIO_LOG_ROW` for each upload that was measured, or each piece of it."""
@@ -222,8 +250,11 @@ class Engine(RouteTables, Accounts, Radios):
             self._admitted.append(rows["actor"][was_admitted])
         if len(rows) and self.followed_kind in self._kind_numbers:
             self._followed.append(rows.take(np.flatnonzero(rows["kind"] == self._kind_numbers[self.followed_kind])))
+        if len(rows) and self.on_steps:
+            self.on_steps(rows)
         if len(rows) and self.record:
             self._log.append(rows)
         if self._clock["radio_log_count"]:
-            self._radio_log.append(self._arrays["radio_log"][: self._clock["radio_log_count"]])
+            if self.record:
+                self._radio_log.append(self._arrays["radio_log"][: self._clock["radio_log_count"]])
             self._clock["radio_log_count"] = 0

@@ -6,7 +6,9 @@ event's `_ok` and `_value`, which is why its version is bounded. No other file u
 """
 
 from collections.abc import Callable, Generator
+from functools import partial
 from heapq import heappush
+from math import inf
 from typing import Any, TypeVar
 
 import numpy as np
@@ -45,6 +47,18 @@ class Job(Event):
         self.actors = actors
 
 
+class Errand:
+    """A job of one actor, whose end calls a function. That is much quicker than waking a process."""
+
+    __slots__ = ("actors", "program", "started_s", "then")
+
+    def __init__(self, program: Program, actor: int, started_s: float, then: Callable[[int, float], None]) -> None:
+        self.program = program
+        self.actors = (actor,)
+        self.started_s = started_s
+        self.then = then
+
+
 class Simulation(simpy.Environment):
     """Processes submit programs and wait for their jobs."""
 
@@ -56,7 +70,7 @@ class Simulation(simpy.Environment):
         self.explain: Callable[[Ints, bool], str] = lambda actors, crawling: f"actors {actors.tolist()} are stuck"
         self.background = range(0)  # the actors that the run does not wait for
         self.before_time_passes: Callable[[], None] | None = None  # called once, when the instant's events are over
-        self._jobs: dict[int, Job] = {}
+        self._jobs: dict[int, Job | Errand] = {}
         self._spare_job_numbers: list[int] = []
         self._waiting_ticks = 0
         self._unblocking_ticks = 0
@@ -68,12 +82,15 @@ class Simulation(simpy.Environment):
         """Start the actors. Once `wanted` of them are done, the rest are cancelled as surplus."""
         job = Job(self, program, actors)
         if len(actors):
-            number = self._spare_job_numbers.pop() if self._spare_job_numbers else len(self._jobs)
-            self.engine.submit(program, actors, number, round_, wanted or len(actors))
-            self._jobs[number] = job
+            self._start(job, round_, wanted or len(actors))
         else:
             job.succeed()
         return job
+
+    def _start(self, job: Job | Errand, round_: int, wanted: int) -> None:
+        number = self._spare_job_numbers.pop() if self._spare_job_numbers else len(self._jobs)
+        self.engine.submit(job.program, job.actors, number, round_, wanted)
+        self._jobs[number] = job
 
     def run_cohort(
         self,
@@ -123,6 +140,36 @@ class Simulation(simpy.Environment):
         event._value = None
         self.schedule(event, _FIRST)
 
+    # Calls in place of processes, where there would be one for each device. They come in the same order.
+
+    def send_on_errand(self, program: Program, actor: int, round_: int, then: Callable[[int, float], None]) -> None:
+        """Start one actor, and call `then` with its number and the time of this start, once it has left the program."""
+        self._start(Errand(program, actor, self._now, then), round_, 1)
+
+    def call_soon(self, call: Callable[[], None]) -> None:
+        """Make a call when a new process would begin."""
+        self._event_at(self._now, URGENT).callbacks.append(lambda _: call())
+
+    def call_at(self, time_s: float, call: Callable[[], None]) -> None:
+        """Make a call when an `alarm` would ring."""
+        self.alarm(time_s).callbacks.append(lambda _: call())
+
+    def call_again(self, call: Callable[[], None]) -> None:
+        """From an alarm, make a call in place of the next alarm of this instant, and before that."""
+        self._event_at(self._now, _ALARM, serial_sign=-1).callbacks.append(lambda _: call())
+
+    def follow(self, process: Process[T], then: Callable[[T], None], _: Event | None = None) -> None:
+        """Go through a process, as `yield from` would, and call `then` with its result. Its events must not fail."""
+        try:
+            while (event := next(process)).processed:
+                pass
+        except StopIteration as stop:
+            result = stop.value
+        else:
+            event.callbacks.append(partial(self.follow, process, then))
+            return
+        then(result)
+
     # The run as a whole
 
     def stop_all(self) -> None:
@@ -143,22 +190,26 @@ class Simulation(simpy.Environment):
                 call = self.before_time_passes
                 self.before_time_passes = None
                 call()
-            reason = self._advance(self.peek(), self._may_be_unblocked())
-            if reason != JOBS_DONE and (not queue or queue[0][0] <= self._now):
+            until_s = queue[0][0] if queue else inf
+            reason, news = self._advance(until_s, len(queue) > self._waiting_ticks or self._ticks_may_unblock())
+            if len(news) == 1 and until_s > self._now and type(errand := self._jobs.get(news[0])) is Errand:
+                self._take_job(news[0])
+                errand.then(errand.actors[0], errand.started_s)  # nothing else is due, so it needs no event
+            elif reason == JOBS_DONE:
+                self._end_jobs(news)
+            elif not queue or queue[0][0] <= self._now:
                 break
         super().step()
 
-    def _may_be_unblocked(self) -> bool:
-        """Return whether some event to come could set stuck actors going again."""
-        if len(self._queue) > self._waiting_ticks:
-            return True
+    def _ticks_may_unblock(self) -> bool:
+        """Return whether a tick to come could set stuck actors going again, as any other event could."""
         return self._unblocking_ticks > 0 and self.engine.quiet.instants < _MOST_BLOCKED_INSTANTS
 
-    def _event_at(self, time_s: float, priority: EventPriority) -> Event:
+    def _event_at(self, time_s: float, priority: EventPriority, serial_sign: int = 1) -> Event:
         event = Event(self)
         event._ok = True
         event._value = None
-        heappush(self._queue, (max(time_s, self.now), priority, next(self._eid), event))
+        heappush(self._queue, (max(time_s, self.now), priority, serial_sign * next(self._eid), event))
         return event
 
     def _apply_deadline(self, job: Job, deadline: Deadline) -> Ints:
@@ -173,36 +224,40 @@ class Simulation(simpy.Environment):
         return late
 
     def _finish_instant(self) -> None:
-        while self._advance(self.now, wait_when_stalled=True) == JOBS_DONE:
-            pass
+        while news := self._advance(self.now, wait_when_stalled=True)[1]:
+            self._end_jobs(news)
 
-    def _advance(self, until_s: float, wait_when_stalled: bool) -> int:
-        """Play the kernel up to a time or to the end of a job, and return why it stopped."""
+    def _advance(self, until_s: float, wait_when_stalled: bool) -> tuple[int, list[int]]:
+        """Play the kernel up to a time or to the end of a job. Return why it stopped, and the news of jobs."""
         reason = PAUSED
         while reason == PAUSED:
             reason, self._now, news = self.advance(until_s, wait_when_stalled)
             if reason != JOBS_DONE and not wait_when_stalled:
                 self._check_progress(reason)
-        if news:
-            self._end_jobs(news)
-        return reason
+        return reason, news
 
     def _end_jobs(self, news: list[int]) -> None:
         """Cancel the surplus of the jobs that have enough, and fire those that have ended, in their actors' order."""
         ended = []
         for number in news:
             if number < 0:
-                self.engine.cancel(self._jobs[~number].actors, Outcome.SURPLUS)
+                self.engine.cancel(np.asarray(self._jobs[~number].actors), Outcome.SURPLUS)
             else:
                 ended.append(number)
         if len(ended) > 1:
             ended.sort(key=lambda number: self._jobs[number].actors[0])
         for number in ended:
-            job = self._jobs.pop(number)
-            self._spare_job_numbers.append(number)
-            job._ok = True
-            job._value = None
-            self.schedule(job, URGENT)
+            job = self._take_job(number)
+            if isinstance(job, Errand):
+                self.call_soon(partial(job.then, job.actors[0], job.started_s))
+            else:
+                job._ok = True
+                job._value = None
+                self.schedule(job, URGENT)
+
+    def _take_job(self, number: int) -> Job | Errand:
+        self._spare_job_numbers.append(number)
+        return self._jobs.pop(number)
 
     def _check_progress(self, reason: int) -> None:
         if reason == STALLED and (self._jobs or self._queue):

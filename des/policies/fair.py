@@ -1,11 +1,11 @@
 """Proportional fair selection."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from ...core.arrays import Floats, Ints
-from ..selection import SELECTORS, Selector, by_turn, lowest
+from ..selection import SELECTORS, Selector, Standing, by_turn, lowest
 
 if TYPE_CHECKING:
     from ..view import View
@@ -19,6 +19,7 @@ class ProportionalFair(Selector):
     at a mean gain of 1 + 1/2 + ... + 1/K under Rayleigh. A steady link has the ratio 1, and ties go in turn.
     """
 
+    standing: ClassVar[Standing | None] = Standing(lambda view: -view.relative_gains, lambda view: view.draw_ranks)
     kind: str = "proportional-fair"
 
     def choose(self, view: "View", count: int) -> Ints:

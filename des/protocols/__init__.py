@@ -7,7 +7,8 @@
 - `split.py` and `hierarchical_split.py`. They share `splitting.py` (keys and checks), `split_training.py` (a round) and
   `split_steps.py` (a device's turn). A device's cut is in `cut_options.py`, `cut_policies.py`, `cut_view.py` and
   `cut_turns.py`.
-- `asynchronous.py`, with `dispatch.py` and `waiting.py` (which device works next).
+- `asynchronous.py`, with `dispatch.py` or `hiring.py` (which device works next), `waiting.py` (who could) and
+  `pools.py` (whom the selector would choose). Those two stand on `minima.py`.
 - `gossip.py`, with `neighbours.py` (the graph), `exchange.py` (a device's turn) and `mixing.py` (its model).
 - `catalogue.py`: imports them, which registers their `kind`.
 """

@@ -1,7 +1,8 @@
 """Asynchronous aggregation: FedAsync (Xie, Koyejo and Gupta, 2019) and FedBuff (Nguyen et al., 2022)."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -10,12 +11,14 @@ import simpy
 from ...core.arrays import Floats, Ints
 from ...core.errors import Mistake, StuckError
 from ...core.params import Params, setting
+from ...core.plugins import is_own
 from ...core.readers import Count, NotNegative, Number, Whole, Word
 from ...core.registry import Registry
 from ...core.schedule import Version
 from ...games.base import Decision
+from ..accounting.ledger import as_row
 from .base import PROTOCOLS, Protocol
-from .dispatch import EveryDevice, SelectedDevices
+from .dispatch import dispatch
 from .features import Feature, Unsupported
 from .hiring import hire_each_round
 
@@ -76,10 +79,9 @@ class Constant(Staleness):
 
 
 class Update(NamedTuple):
-    device: Ints  # an array of one
+    device: int
     start: Version  # the model that it downloaded
     start_round: int
-    weight: int  # its samples, or 1 where all updates weigh the same
 
 
 @PROTOCOLS.register
@@ -114,40 +116,15 @@ class Asynchronous(Protocol):
     max_staleness: Annotated[int, Whole()] | None = setting(None, about="Staler updates are thrown away.")
 
     def play(self, federation: "Federation", decision: Decision | None) -> "Process[None]":
+        federation.book.energy.expect_rounds_of(self.buffer)
         turn = federation.local_turn(federation.system.topology.index[self.server])
         server = _Server(self, federation, turn)
-        equal_weights = federation.models.equal_weights
-
-        def take_turn(device: Ints) -> "Process[None]":
-            start = federation.model
-            start_round = federation.round
-            cohort = yield from federation.run(turn, device)
-            weight = 1 if equal_weights else federation.trained_on(turn, device).item()
-            update = Update(device, start, start_round, weight)
-            if server.takes_time and len(cohort.done):
-                yield from server.receive_in_turn(update)
-            else:
-                server.receive(update, arrived=len(cohort.done) > 0)
-
         if federation.game_hires:
-            yield from hire_each_round(federation, turn, server, take_turn)
+            yield from hire_each_round(federation, turn, server)
             return
-        if self.select:
-            dispatcher: EveryDevice = SelectedDevices(federation, turn, server.finished, self.select)
-        else:
-            dispatcher = EveryDevice(federation, turn, server.finished)
-
-        def work(worker: int) -> "Process[None]":
-            while True:
-                device = yield from dispatcher.next_device(worker)
-                if device is None:
-                    return
-                yield from take_turn(device)
-                dispatcher.release(device)
-
-        workers = [federation.sim.process(work(worker)) for worker in range(dispatcher.workers)]
-        yield server.finished | federation.sim.all_of(workers)
-        if not server.finished.triggered:
+        dispatcher = dispatch(federation, turn, server, self.select)
+        yield server.finished | dispatcher.all_gone
+        if not server.is_finished:
             server.give_up()
 
     @property
@@ -165,105 +142,145 @@ class Asynchronous(Protocol):
 
 
 class _Server:
-    """Buffers the updates that arrive, and ends a round whenever the buffer is full."""
+    """Buffers the updates that arrive, and ends a round whenever the buffer is full.
+
+    `on_free` is called with each device whose turn is over.
+    """
+
+    on_free: Callable[[int], None]
 
     def __init__(self, protocol: Asynchronous, federation: "Federation", turn: "Turn") -> None:
         if not len(turn.holders):
             raise StuckError("The run cannot finish: no device has any `samples`, so no update ever comes.")
         self.finished = federation.sim.event()
+        self.is_finished = False
         self._node = federation.system.topology.index[protocol.server]
-        self.takes_time = federation.servers.takes_time(self._node)
+        self._takes_time = federation.servers.takes_time(self._node)
         self._attention = simpy.Resource(federation.sim)
         self._protocol = protocol
         self._federation = federation
+        self._run = federation.state
+        self._engine = federation.sim.engine
         self._turn = turn
+        self._turns = federation.single_turns(turn, self._end_turn)
+        self._makes_models = federation.needs_models or is_own(protocol.staleness)
+        self._samples = np.minimum(turn.batching.epoch_samples(turn.samples), federation.fleet.samples)  # of an update
+        self._under_way: dict[int, Update] = {}
         self._is_fedbuff = protocol.variant == "fedbuff" if protocol.variant else protocol.buffer > 1
         self._mixing = protocol.mixing or (1.0 if self._is_fedbuff else 0.6)
         self._buffer: list[Update] = []
-        self._buffered_weight = 0
         self._buffered_work: list[tuple[Ints, Floats, Floats]] = []  # their devices, seconds and joules
         self._failures_in_a_row = 0
         self._rounds = federation.rounds(protocol.rounds)
         next(self._rounds)
         federation.cells.begin_without_rounds(turn.holders)
 
-    def receive(self, update: Update, arrived: bool) -> None:
-        if self.finished.triggered:
-            return
-        if not arrived:
-            self._count_failure()
-        elif self._is_too_stale(update):
-            self._federation.discard(update.device, updates=1)
-        else:
-            self._accept(update)
-
-    def receive_in_turn(self, update: Update) -> "Process[None]":
-        """A device waits while the server aggregates: for earlier updates, and for its own if that fills the buffer."""
-        federation = self._federation
-        arrived_s = federation.sim.now
-        with self._attention.request() as attention:
-            yield attention
-            fills_buffer = len(self._buffer) + 1 == self._protocol.buffer and not self._is_too_stale(update)
-            if fills_buffer and not self.finished.triggered:
-                yield from federation.aggregating(self._node, self._protocol.buffer)
-            federation.servers.note_wait(self._node, update.device.item(), update.start_round, arrived_s)
-            self.receive(update, arrived=True)
+    def start_turn(self, device: int) -> None:
+        """Let a device that is present download the model, train and upload."""
+        self._under_way[device] = as_row(Update, (device, self._run.model, self._run.round))
+        self._turns.start(device)
 
     def buffered_devices(self) -> list[int]:
-        return [update.device.item() for update in self._buffer]
+        return [update.device for update in self._buffer]
 
     def aggregate_early(self) -> "Process[None]":
         """End the round with the updates that there are, which may be none."""
         yield from self._federation.aggregating(self._node, len(self._buffer))
         self._aggregate()
 
-    def _is_too_stale(self, update: Update) -> bool:
-        most_staleness = self._protocol.max_staleness
-        return most_staleness is not None and self._federation.round - update.start_round > most_staleness
-
     def give_up(self) -> None:
         """End a run in which no device is left. The updates in the buffer were wasted after all."""
         for device, seconds, joules in self._buffered_work:
-            self._federation.sim.engine.write_off(device, seconds, joules)
+            self._engine.write_off(device, seconds, joules)
         self._federation.participants.give_up(self._turn.holders)
 
-    def _accept(self, update: Update) -> None:
+    def _end_turn(self, device: int, arrived: bool) -> None:
+        if arrived and self._takes_time:
+            self._run.sim.follow(self._receive_in_turn(self._under_way.pop(device)), self.on_free)
+        else:
+            self._receive(self._under_way.pop(device), arrived)
+            self.on_free(device)
+
+    def _receive(self, update: Update, arrived: bool) -> None:
+        if self.is_finished:
+            return
+        if not arrived:
+            self._count_failure()
+        elif self._is_too_stale(update):
+            self._federation.discard(np.array([update.device]), updates=1)
+        else:
+            self._accept(update)
+
+    def _receive_in_turn(self, update: Update) -> "Process[int]":
+        """A device waits while the server aggregates: for earlier updates, and for its own if that fills the buffer."""
         federation = self._federation
-        if self._protocol.stop_when_empty:
-            seconds, joules = federation.sim.engine.held(update.device)
-            self._buffered_work.append((update.device, seconds, joules))
-        federation.keep(update.device)
+        arrived_s = federation.sim.now
+        with self._attention.request() as attention:
+            yield attention
+            fills_buffer = len(self._buffer) + 1 == self._protocol.buffer and not self._is_too_stale(update)
+            if fills_buffer and not self.is_finished:
+                yield from federation.aggregating(self._node, self._protocol.buffer)
+            federation.servers.note_wait(self._node, update.device, update.start_round, arrived_s)
+            self._receive(update, arrived=True)
+        return update.device
+
+    def _is_too_stale(self, update: Update) -> bool:
+        most_staleness = self._protocol.max_staleness
+        return most_staleness is not None and self._run.round - update.start_round > most_staleness
+
+    def _accept(self, update: Update) -> None:
+        fills_buffer = len(self._buffer) + 1 == self._protocol.buffer
+        if not fills_buffer and self._protocol.stop_when_empty:
+            devices = np.array([update.device])
+            self._buffered_work.append((devices, *self._engine.held(devices)))
+        # Its work is kept now, as the device may be in its next turn when the round ends.
+        self._engine.close_book(update.device, wasted=False)
         self._buffer.append(update)
-        self._buffered_weight += update.weight
         self._failures_in_a_row = 0
-        if len(self._buffer) == self._protocol.buffer:
+        if fills_buffer:
             self._aggregate()
 
     def _aggregate(self) -> None:
-        federation = self._federation
         updates = self._buffer
         self._buffer = []
         self._buffered_work = []
-        global_model = federation.model
-        this_round = federation.round
-        total_weight = self._buffered_weight
-        self._buffered_weight = 0
         total_staleness = 0
-        coefficients = {global_model: 1.0}
         for update in updates:
-            staleness = this_round - update.start_round
-            total_staleness += staleness
-            share = self._mixing * self._protocol.staleness.weight(staleness) * update.weight / total_weight
-            trained = federation.train(update.start, self._turn, update.device)
-            subtracted = update.start if self._is_fedbuff else global_model
+            total_staleness += self._run.round - update.start_round
+        columns = {"staleness": total_staleness / len(updates)} if updates else {}
+        if self._makes_models:
+            self._federation.end_round(self._blended(updates), used=_NOBODY, **columns)
+        else:
+            devices, samples = self._contents(updates)
+            self._federation.end_round_without_model(devices, len(updates), samples, columns)
+        if next(self._rounds, None) is None:
+            self.is_finished = True
+            self.finished.succeed()
+
+    def _blended(self, updates: list[Update]) -> Version:
+        """Return the next global model."""
+        federation = self._federation
+        models = [federation.train(update.start, self._turn, np.array([update.device])) for update in updates]
+        weights = [1 if federation.models.equal_weights else model.updates[-1].samples.item() for model in models]
+        total_weight = sum(weights)
+        coefficients = {self._run.model: 1.0}
+        for update, trained, weight in zip(updates, models, weights, strict=True):
+            staleness = self._run.round - update.start_round
+            share = self._mixing * self._protocol.staleness.weight(staleness) * weight / total_weight
+            subtracted = update.start if self._is_fedbuff else self._run.model
             coefficients[trained] = share
             coefficients[subtracted] = coefficients.get(subtracted, 0.0) - share
-        model = federation.blend(list(coefficients), list(coefficients.values()))
-        # Each device's work was kept as it arrived, and the device may be in its next turn by now.
-        columns = {"staleness": total_staleness / len(updates)} if updates else {}
-        federation.end_round(model, used=_NOBODY, **columns)
-        if next(self._rounds, None) is None:
-            self.finished.succeed()
+        return federation.blend(list(coefficients), list(coefficients.values()))
+
+    def _contents(self, updates: list[Update]) -> tuple[list[int], int]:
+        """Return the devices and the distinct samples that `Models.contents` would find in that model."""
+        if len(updates) == 1:
+            device = updates[0].device
+            return [device], self._samples.item(device)
+        turns = Counter([update.device for update in updates])
+        held = self._run.fleet.samples
+        samples = sum(min(times * self._samples.item(device), held.item(device)) for device, times in turns.items())
+        return list(turns), samples
 
     def _count_failure(self) -> None:
         self._failures_in_a_row += 1

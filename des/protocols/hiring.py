@@ -1,31 +1,20 @@
 """Which devices work in an asynchronous run whose game hires in each round."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...core.arrays import Ints
+from .dispatch import Server
 
 if TYPE_CHECKING:
-    from simpy import Event
-
     from ..kernel.simulation import Process
     from ..runtime.federation import Federation
     from ..work.turns import Turn
 
 
-class Server(Protocol):
-    finished: "Event"
-
-    def buffered_devices(self) -> list[int]: ...
-
-    def aggregate_early(self) -> "Process[None]": ...
-
-
-def hire_each_round(
-    federation: "Federation", turn: "Turn", server: Server, take_turn: Callable[[Ints], "Process[None]"]
-) -> "Process[None]":
+def hire_each_round(federation: "Federation", turn: "Turn", server: Server) -> "Process[None]":
     """After each aggregation, the game hires among the idle devices, and each of those makes one update.
 
     When nobody is left at work, the buffer can fill no further, and the round ends with what it has.
@@ -34,13 +23,17 @@ def hire_each_round(
     busy: set[int] = set()
     turn_ended = sim.event()
 
-    def work(device: Ints) -> "Process[None]":
-        yield from take_turn(device)
-        busy.remove(device.item())
+    def start(devices: Ints) -> None:
+        for device in devices.tolist():
+            server.start_turn(device)
+
+    def release(device: int) -> None:
+        busy.remove(device)
         if not turn_ended.triggered:
             turn_ended.succeed()
 
-    while not server.finished.triggered:
+    server.on_free = release
+    while not server.is_finished:
         this_round = federation.round
         engaged = [*busy, *server.buffered_devices()]
         if engaged:
@@ -49,10 +42,9 @@ def hire_each_round(
             candidates = yield from federation.participants.able(turn.holders, wait=True)
         hired = federation.hire(turn, federation.participants.choose(turn, candidates))
         busy.update(hired.tolist())
-        for position in range(len(hired)):
-            sim.process(work(hired[position : position + 1]))
+        sim.call_soon(partial(start, hired))
 
-        while federation.round == this_round and not server.finished.triggered:
+        while federation.round == this_round and not server.is_finished:
             if busy:
                 turn_ended = sim.event()
                 yield turn_ended

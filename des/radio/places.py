@@ -20,6 +20,7 @@ class Places:
         self._system = system
         self._moved_m: Floats | None = None  # everyone's position, once someone has moved
         self.moved_nodes_m: Floats | None = None  # likewise the nodes'
+        self.moves = 0  # how often a position has changed
         self._has_heights = system.settings.has_heights
 
     @classmethod
@@ -51,11 +52,13 @@ class Places:
         if self.moved_nodes_m is None:
             self.moved_nodes_m = self.node_positions_m.copy()
         self.moved_nodes_m[node] = position_m
+        self.moves += 1
 
     def move(self, rows: slice, positions_m: Floats) -> None:
         if self._moved_m is None:
             self._moved_m = self.positions_m.copy()
         self._moved_m[rows] = positions_m
+        self.moves += 1
 
     def links(self, devices: Ints, cells: Ints, downlink: bool = False) -> tuple[Floats, Streams]:
         """Return the mean gain and the random stream of each link. Devices and cells broadcast against each other.

@@ -5,6 +5,7 @@
 - `federation.py`: a protocol's one counterpart. It hands each call on to one of
   `participants.py` (who takes part), `cells.py` (their bands), `models.py` (versions of the model) and
   `round_book.py` (the rounds' rows).
+- `single_turns.py`: turns that start one at a time, without a process for each.
 - `local_steps.py`: the steps that an allocator sets. `frozen_weights.py`: what each device downloads only once.
 - `server_overheads.py`: the time that an aggregation takes. `memory.py`: who can hold what it trains.
 - `settings.py`: the keys that every protocol has. `mechanism.py`: how a game plans the rounds.

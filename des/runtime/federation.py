@@ -3,7 +3,7 @@
 A protocol only says what happens. Selection, bands, failures, games and the accounts follow from these calls.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -33,6 +33,7 @@ from .participants import Participants
 from .round_book import RoundBook
 from .server_overheads import ServerOverheads
 from .settings import MOST_ROUNDS, RoundSettings
+from .single_turns import SingleTurns
 
 
 class Federation:
@@ -334,6 +335,34 @@ class Federation:
         self.book.aggregation(node, updates, late, samples, result=None)
 
     # For the runtime
+
+    def single_turns(self, turn: Turn, then: Callable[[int, bool], None]) -> SingleTurns:
+        """Return what starts devices one by one. It has a quicker way where none of the features of `_run` is used."""
+        run = self.state
+        features = (
+            run.contacts,
+            run.transport.air_interface,
+            self._frozen_weights,
+            turn.has_overheads,
+            self.game_hires,
+        )
+        is_plain = run.transport.variation.is_steady and not any(features)
+        usual_way = None if is_plain else partial(self.run, turn)
+        return SingleTurns(run, turn, self._updates, partial(self._expected_s, turn), usual_way, then)
+
+    @property
+    def needs_models(self) -> bool:
+        """Whether a trainer or a game would miss the versions of the model."""
+        return bool(self.state.trainer) or type(self._mechanism) is not Mechanism
+
+    def end_round_without_model(
+        self, devices: Collection[int], updates: int, samples: int, columns: dict[str, float]
+    ) -> None:
+        """Like `end_round`, where nobody `needs_models`. The devices' work must have been kept."""
+        self.book.close_buffer(devices, updates, samples, self._updates.tally, columns)
+        self._updates.tally = Tally()
+        if self.on_round:
+            self.on_round(self.round)
 
     def hire(self, turn: Turn, candidates: Ints) -> Ints:
         """Return the candidates that the game takes for this round. Their turns then have the samples that it buys."""

@@ -1,11 +1,13 @@
 """Writes each round, and each aggregation, into the ledger."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from ...core.arrays import Ints
 from ...core.schedule import Version
 from ..accounting.energy import RoundEnergy
-from ..accounting.ledger import Aggregation, Round
+from ..accounting.ledger import Aggregation, Round, as_row
 from ..accounting.updates import Tally
 from ..state import RunState
 from .models import Contents
@@ -17,7 +19,7 @@ class RoundBook:
     """What a protocol does not say of a round is worked out from the model that ends it."""
 
     def __init__(self, run: RunState, server: int | None) -> None:
-        self.energy = RoundEnergy(run.sim.engine, run.fleet)
+        self.energy = RoundEnergy(run.sim.engine, run.fleet, run.system.settings.network.has_packets)
         self._run = run
         self._ledger = run.ledger
         self._server = server
@@ -55,29 +57,43 @@ class RoundBook:
             self._samples = contents.samples
         elif self._samples is None or (self._result and self._result is not model):
             self.aggregation(self._server, contents.updates, tally.late, contents.samples, model)
+        self._write_row(self._participants or 0, self._samples or 0, tally, columns)
+        self._participants = None
+        self.joined = None
+        self._samples = None
+        self._result = None
+
+    def close_buffer(
+        self, devices: Collection[int], updates: int, samples: int, tally: Tally, columns: dict[str, float]
+    ) -> None:
+        """Like `close`, for a round that nobody began, and whose model the server made of these devices' updates."""
+        assert self._server is not None
+        for device in devices:
+            self._ledger.rounds_joined[device] += 1
+        row = (self._run.round, self._server, self._run.sim.now, updates, tally.late, samples)
+        self._ledger.aggregations.append(as_row(Aggregation, row))
+        self._write_row(len(devices), samples, tally, columns)
+
+    def _write_row(self, participants: int, samples: int, tally: Tally, columns: dict[str, float]) -> None:
         number = self._run.round
         now_s = self._run.sim.now
         length_s = now_s - self._began_s
-        row = Round(
+        row = (
             number,
             now_s,
             length_s,
-            self._participants or 0,
+            participants,
             tally.arrived,
             tally.late,
             tally.failed,
             tally.lost,
             tally.unused,
-            self._samples or 0,
+            samples,
             self.energy.read_j(length_s),
         )
-        self._ledger.rounds.append(row)
+        self._ledger.rounds.append(as_row(Round, row))
         for name, value in columns.items():
             if name in self._taken_columns:
                 raise ValueError(f"the rounds' table has its own `{name}`; give your column another name")
             self._ledger.notes[name][number] = value
         self._began_s = now_s
-        self._participants = None
-        self.joined = None
-        self._samples = None
-        self._result = None

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...core.arrays import Bools, Floats, Ints, groups
 from ..devices.fleet import Fleet
-from ..devices.presence import Spells
+from ..devices.spells import Spells
 from ..kernel.route_tables import PRIVATE, SKIPPED
 from ..kernel.simulation import Process, Simulation
 from ..program import TIE, RouteTable
