@@ -31,6 +31,7 @@ BLOCK_NUMBERS = 2**62  # blocks of fading are numbered modulo this, to fit an in
 _ROUNDING = 1e-12  # so that a value which is at a boundary but for rounding counts as having reached it
 _SharingWord = Literal["frequency", "time", "turns", "over-the-air"]
 _INTERFERENCE = SectionOr(FixedInterference, Word("cells", otherwise=LEVEL))
+_LN_2 = float(np.log(2))
 _NARROWEST_HZ = 1e-20
 _WIDEST_HZ = 1e30
 _BISECTIONS = 58  # from those two down to a float's last digits
@@ -42,7 +43,7 @@ def spectral_efficiency(snr: Floats) -> Floats:
     >>> spectral_efficiency(np.array([3.0])).round(12).tolist()
     [2.0]
     """
-    return np.log1p(snr) / np.log(2)  # type: ignore[no-any-return]
+    return np.log1p(snr) / _LN_2
 
 
 def noise_on(noise: Noise, band_hz: Floats | float) -> Floats | float:
@@ -112,9 +113,16 @@ class Radio(Params):
 
     def faded(self, mean_gains: Floats, links: Streams, blocks: Ints) -> Floats:
         """Return the power gains in these blocks of fading."""
+        return self.faded_by(mean_gains, self.fading_streams(links), blocks)
+
+    def fading_streams(self, links: Streams) -> Streams:
+        return links.named("fading") if self.fading else links
+
+    def faded_by(self, mean_gains: Floats, fading_streams: Streams, blocks: Ints) -> Floats:
+        """Like `faded`, for a caller that keeps the links' `fading_streams`."""
         if not self.fading or self.is_ergodic:
             return mean_gains
-        return mean_gains * self.fading.gains(links.named("fading"), blocks)
+        return mean_gains * self.fading.gains(fading_streams, blocks)
 
     @property
     def is_ergodic(self) -> bool:
@@ -211,7 +219,8 @@ class Radio(Params):
     def _capped_efficiency(self, snr: Floats) -> Floats:
         if self.fading and self.is_ergodic:
             return ergodic_efficiency(self.fading, snr, self._min_snr, self.max_efficiency or np.inf)
-        return np.minimum(spectral_efficiency(snr), self.max_efficiency or np.inf)
+        efficiency = spectral_efficiency(snr)
+        return np.minimum(efficiency, self.max_efficiency) if self.max_efficiency else efficiency
 
     @property
     def _min_snr(self) -> float:

@@ -58,7 +58,7 @@ def add_up_waves(angles: Keys, phases: Keys, first_blocks: Floats, turns_per_blo
 
 
 @inline
-def _uniform(key: np.uint64, counter: int) -> float:
+def _uniform(key: Keys, counter: int) -> float:
     """Return `Streams.at(counter).uniform()`, for one stream."""
     bits = _mix(key + np.uint64(counter + 1) * GOLDEN_GAMMA) >> np.uint64(12)
     return (float(np.int64(bits)) + 0.5) * 2.0**-52

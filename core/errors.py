@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 # A place in a scenario, such as ("network", "links", 0, "rate").
 Key = tuple[str | int, ...]
@@ -57,8 +58,13 @@ def refusal(key: Key, message: str) -> ScenarioError:
 
 def closest(word: object, choices: Iterable[str]) -> str | None:
     """Return the choice that `word` is probably a misspelling of."""
+    return _closest(str(word).lower()[:100], tuple(choices))
+
+
+@lru_cache(256)  # readers also ask this of sound keys, to tell one form of a value from another
+def _closest(word: str, choices: tuple[str, ...]) -> str | None:
     by_lower_case = {choice.lower(): choice for choice in choices}
-    matches = difflib.get_close_matches(str(word).lower()[:100], by_lower_case, n=1, cutoff=0.7)
+    matches = difflib.get_close_matches(word, by_lower_case, n=1, cutoff=0.7)
     return by_lower_case[matches[0]] if matches else None
 
 

@@ -13,16 +13,20 @@ from .errors import Key
 from .params import Params
 from .plugins import is_own
 from .streams import Streams
+from .units import Measure
+from .values import Each
 
 T = TypeVar("T")
+_PLAIN = {type(None), bool, int, float, str, tuple, Each, Measure}
 
 
 def own_sections(value: Any, key: Key = ()) -> Iterator[tuple[Key, Params]]:
     """Yield each section of a user's class in a value, with its key."""
-    if isinstance(value, Params) and is_own(value):
+    is_section = not isinstance(value, dict)
+    if is_section and is_own(value):
         yield key, value
     for name, inner in _inner_sections(value).items():
-        inner_key = value.key(name) if isinstance(value, Params) else name
+        inner_key = value.key(name) if is_section else name
         yield from own_sections(inner, (*key, inner_key))
 
 
@@ -53,11 +57,11 @@ def _renewed(value: T) -> T:
 
 def _inner_sections(value: Any) -> dict[Any, Any]:
     """Return the sections and mappings that stand directly in a section or mapping."""
-    parts = vars(value) if isinstance(value, Params) else value
-    names = type(value).model_fields if isinstance(value, Params) else value
+    parts = value if isinstance(value, dict) else vars(value)
+    names = value if isinstance(value, dict) else value.__pydantic_fields__
     # `isinstance` is slow on pydantic's classes, and most values are numbers.
-    candidates = (name for name in names if not isinstance(parts[name], float | int | str | tuple | None))
-    return {name: parts[name] for name in candidates if isinstance(parts[name], dict | Params)}
+    candidates = [name for name in names if type(parts[name]) not in _PLAIN]
+    return {name: parts[name] for name in candidates if isinstance(parts[name], (dict, Params))}
 
 
 class Generators:

@@ -7,7 +7,7 @@ keys then run until they touch a placeholder. So a bad unit does not hide a miss
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -149,6 +149,7 @@ class Params(BaseModel):
             raise ScenarioError(cls._explain_all(error.errors())) from None
 
     @classmethod
+    @lru_cache(4096)
     def key(cls, attribute: str) -> str:
         """Return an attribute's name in a scenario file."""
         return cls.model_fields[attribute].alias or attribute

@@ -7,6 +7,7 @@ The mixing function is SplitMix64's (Steele, Lea and Flood, 2014).
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,16 +16,23 @@ from .arrays import Floats
 
 Keys = NDArray[np.uint64]
 GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+_SHIFTS = (np.uint64(30), np.uint64(27), np.uint64(31))
+_FACTORS = (np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB))
 
 
 def mix(z: Keys) -> Keys:
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return z ^ (z >> np.uint64(31))
+    z = (z ^ (z >> _SHIFTS[0])) * _FACTORS[0]
+    z = (z ^ (z >> _SHIFTS[1])) * _FACTORS[1]
+    return z ^ (z >> _SHIFTS[2])
 
 
 def _hash(*labels: object) -> int:
     return int.from_bytes(hashlib.blake2b(repr(labels).encode(), digest_size=8).digest(), "little")
+
+
+@lru_cache(1024, typed=True)
+def _key_of(*labels: str) -> np.uint64:
+    return np.uint64(_hash(*labels))
 
 
 @dataclass(frozen=True)
@@ -54,7 +62,7 @@ class Streams:
 
     def named(self, *labels: str) -> "Streams":
         """Branch by purpose or name."""
-        return Streams(mix(self.keys ^ np.uint64(_hash(*labels))))
+        return Streams(mix(self.keys ^ _key_of(*labels)))
 
     def each_named(self, names: Iterable[str]) -> "Streams":
         """Branch once for each name."""
@@ -66,7 +74,11 @@ class Streams:
 
     def at(self, counters: ArrayLike) -> "Streams":
         """Branch by index, round or time block. The counters broadcast against the streams."""
-        steps = np.atleast_1d(counters).astype(np.uint64) + np.uint64(1)
+        counters = np.asarray(counters)
+        if counters.shape in ((), (1,)):  # as in every round, and then plain arithmetic is quicker
+            step = (int(counters.item()) + 1) * int(GOLDEN_GAMMA) % 2**64
+            return Streams(mix(self.keys + np.array([step], np.uint64)))
+        steps = counters.astype(np.uint64) + np.uint64(1)
         return Streams(mix(self.keys + steps * GOLDEN_GAMMA))
 
     def uniform(self) -> Floats:

@@ -71,12 +71,13 @@ def _possible_bands_hz(given: Floats, view: "View") -> Floats:
     if not view.fleet_has_radio:
         raise refusal(_KEY, "sets bands, but no device has `uplink: radio`")
     by_radio = view.has_radio_uplink
-    if by_radio.any() and not uplink_sharing(view.radio).divides_band:
+    has_radios = np.count_nonzero(by_radio)
+    if has_radios and not uplink_sharing(view.radio).divides_band:
         raise refusal(_KEY, "sets bands, which needs `radio.sharing: frequency`")
-    if by_radio.any() and view.radio.blocks:
+    if has_radios and view.radio.blocks:
         raise refusal(_KEY, "sets bands, but resource blocks have one width; remove `radio.interference.blocks`")
     used_hz = np.bincount(view.cells, band_hz * by_radio)[view.cells]
-    if np.any(used_hz > view.cell_band_hz * (1 + _ROUNDING)):
+    if np.count_nonzero(used_hz > view.cell_band_hz * (1 + _ROUNDING)):
         raise refusal(_KEY, f"gives out more band than a cell has, in round {view.round}")
     return band_hz
 
@@ -142,7 +143,7 @@ def _within_device(name: str, given: Floats, most: Floats, key: str, view: "View
 
 def _one_each(name: str, given: Floats, view: "View") -> Floats:
     values = np.array(given, float) if np.ndim(given) else np.full(len(view), given, float)
-    if values.shape != (len(view),) or not np.all((values >= 0) & (values < 1e40)):
+    if values.shape != (len(view),) or np.count_nonzero((values >= 0) & (values < 1e40)) < len(view):
         raise refusal(_KEY, f"`{name}` must hold one finite number, not below zero, for each of {len(view)} devices")
     return values
 

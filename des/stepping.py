@@ -1,7 +1,7 @@
 """A federation that waits, as each round begins, for choices from outside the run."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from .incentives.each_round import RoundMechanism, checked_deal
 from .incentives.market import Market
 from .incentives.round_games import Deal, FlatPrice
 from .kernel.simulation import Process
-from .protocols.features import Feature
+from .protocols.features import Feature, Unsupported
 from .protocols.split_training import RoundCuts, SplitTraining
 from .runtime import slips
 from .runtime.federation import Federation
@@ -82,7 +82,7 @@ class SteppedFederation(Federation):
         allocates = any(values is not None for values in choice.allocation)
         is_given = choice.devices is not None
         given = self._checked_devices(choice.devices) if is_given else self.view.devices
-        order = np.argsort(given)
+        order = given.argsort()
         cuts = None if choice.cut is None else self._checked_cuts(choice.cut, given)
         allotment = None
         dealer = None
@@ -143,11 +143,15 @@ class SteppedFederation(Federation):
             raise _impossible(f"{problem}: {asked.why_barred(device, cut)}; keep to `view.allowed`")
         return self.cut_chooser.with_cuts(devices, asked.positions_of(cuts))
 
+    @cached_property
+    def _unsupported(self) -> list[tuple[Unsupported, str]]:
+        return list(declared(type(self._mechanism)))
+
     def _check_allowed(self, feature: Feature) -> None:
         """A choice is refused where the scenario could not make it either."""
         if feature is Feature.ALLOCATOR and not self._settings.has_server:
             raise _impossible("there is no server to allocate; choose only `devices`")
-        for unsupported, rival in declared(type(self._mechanism)):
+        for unsupported, rival in self._unsupported:
             if unsupported.feature is feature and unsupported.beside is None:
                 raise _impossible(f"{feature.value} does not work with {rival}: {unsupported.reason}")
 
@@ -156,9 +160,10 @@ class SteppedFederation(Federation):
         """Return one value for each device, in rising order of the devices."""
         if not are_known:
             raise _impossible(f"`{name}` is for devices that `protocol.select` has yet to pick; give `devices` too")
-        if np.shape(given) not in ((), order.shape) or np.asarray(given).dtype.kind not in "iuf":
+        values = np.asarray(given)
+        if values.shape not in ((), order.shape) or values.dtype.kind not in "iuf":
             raise _impossible(f"`{name}` must be one number, or one for each of the {len(order):,} devices")
-        return np.asarray(given)[order] if np.ndim(given) else np.full(len(order), given)
+        return values[order] if values.ndim else np.full(len(order), values)
 
     def _allotment_of(self, given: Allocation, view: View, in_order: Callable[[str, Any], Any]) -> _Allotment | None:
         self._check_allowed(Feature.ALLOCATOR)
@@ -170,12 +175,12 @@ class SteppedFederation(Federation):
         if self._allotment is None:
             return self._settings.allocate.allocated(view) if self._settings.allocate else _NOTHING
         devices, cells, allocation = self._allotment
-        places = devices.searchsorted(view.devices).clip(max=len(devices) - 1)
-        if np.any(devices[places] != view.devices):
+        places = devices[:-1].searchsorted(view.devices)
+        if np.count_nonzero(devices[places] != view.devices):
             raise FedtempoError("The protocol puts devices to work that it has not chosen, so a step cannot allocate.")
         fields: list[Any] = [None if values is None else values[places] for values in allocation]
         allocation = Allocation(*fields)
-        were_handed_over = np.any(cells[places] != view.cells)  # their cells are divided equally again
+        were_handed_over = np.count_nonzero(cells[places] != view.cells)  # their cells are divided equally again
         return allocation._replace(band_hz=None, block=None) if were_handed_over else allocation
 
     def _dealer(
@@ -188,7 +193,7 @@ class SteppedFederation(Federation):
             if not isinstance(game, FlatPrice):
                 raise _impossible("a `price` needs `game.kind: flat-price`")
             prices = in_order("price", choice.price)
-            if not np.all((prices >= 0) & (prices < np.inf)):
+            if np.count_nonzero((prices >= 0) & (prices < np.inf)) < len(prices):
                 raise _impossible("a `price` must be finite, and not below zero")
             return game.model_copy(update={"price": prices}).deal
         if choice.price is not None:

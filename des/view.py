@@ -115,8 +115,8 @@ class View:
         """The uplink's power gain now, fading included; NaN without a radio uplink."""
         gains = np.full(len(self), np.nan)
         by_radio = self.has_radio_uplink
-        if by_radio.any():
-            gains[by_radio] = self._run.places.gains(self.devices[by_radio], self.cells[by_radio], self._fading_block)
+        if np.count_nonzero(by_radio):
+            gains[by_radio] = self._run.places.own_gains(self.devices[by_radio], self._fading_block)
         return gains
 
     @property
@@ -299,7 +299,7 @@ class View:
         share = sharing.share(np.minimum(np.bincount(cells)[cells], most_sharers))
         band_hz = topology.downlink_bands_hz[cells] * share.band
         power_w = topology.radio_power_w[cells] * share.band
-        gains = self._run.places.gains(self.devices, cells, self._fading_block, downlink=True)
+        gains = self._run.places.own_gains(self.devices, self._fading_block, downlink=True)
         link_bps = sharing.link_bps(power_w * gains, band_hz, self._run.places.noise[cells])
         return sharing.coupled_bps(link_bps, cells) * share.time if most_sharers > 1 else link_bps
 
@@ -310,14 +310,15 @@ class View:
 
     def _shared_uplinks(self, sharers: int) -> tuple[Floats, Floats | float]:
         by_radio = self.has_radio_uplink
-        if not by_radio.any():
+        if not np.count_nonzero(by_radio):
             return np.zeros(len(self)), 1.0
-        in_cell = np.bincount(self.cells, by_radio)[self.cells].astype(np.int64)
+        cells = self.cells
+        in_cell = np.bincount(cells, by_radio)[cells].astype(np.int64)
         return self._radio_uplink(np.minimum(in_cell, sharers))
 
     def _shared_downlinks_bps(self, sharers: int) -> Floats:
         rates_bps = np.zeros(len(self))
-        receivers = np.flatnonzero(self._fleet.downlink.radio[self.devices])
+        receivers = self._fleet.downlink.radio[self.devices].nonzero()[0]
         if len(receivers):
             rates_bps[receivers] = self.only(receivers)._radio_downlink_bps(sharers)
         return rates_bps

@@ -268,7 +268,9 @@ class Fleet:
 
 
 def _draw(values: Each[Any] | None, streams: Streams, purpose: str, otherwise: float = 0.0) -> Floats:
-    return values.draw(streams.named(purpose)) if values else np.full(len(streams), otherwise)
+    if not values:
+        return np.full(len(streams), otherwise)
+    return values.draw(streams if values.form == "one" else streams.named(purpose))
 
 
 def _speed(group: DeviceGroup, streams: Streams, work: Kind) -> Floats:

@@ -341,14 +341,15 @@ class DeviceGroup(Params):
 
     def _length_checks(self, section: Params, path: Key) -> Iterator[_Check]:
         """Yield checks that every list in a section, and in those within it, has an entry for each device."""
-        for name, value in section:
+        for name in section.__pydantic_fields__:
+            value = getattr(section, name)
+            if value is None:
+                continue
             key = (*path, section.key(name))
             if isinstance(value, Each):
                 yield partial(self._check_length, key, value)
                 yield partial(self._check_offsets, key, value)
-            elif isinstance(
-                value, Power | DynamicPower | AmplifierPower | DeviceOverhead | DeviceVariation | Variation
-            ):
+            elif isinstance(value, _SECTIONS_WITH_LISTS):
                 yield from self._length_checks(value, key)
 
     def _check_length(self, key: Key, values: Each[Any]) -> Iterable[Mistake]:
@@ -360,6 +361,9 @@ class DeviceGroup(Params):
             yield from self._check_length((*key, "offset"), values.items[0].offset_s)
         elif any(isinstance(item, Varying) and item.offset_s.form == "list" for item in values.items):
             yield Mistake(key, "lists both rates and offsets; give each rate one offset")
+
+
+_SECTIONS_WITH_LISTS = (Power, DynamicPower, AmplifierPower, DeviceOverhead, DeviceVariation, Variation)
 
 
 def _rate_logs(key: str, rates: Each[Any]) -> Iterator[_GroupLog]:

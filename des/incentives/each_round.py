@@ -53,19 +53,23 @@ class RoundMechanism(GameMechanism[RoundGame, Protocol]):
         market = Market(run, turn, candidates, self.protocol, resize)
         deal = (self.dealer or self.game.deal)(market)
         samples, pay = checked_deal(deal, market)
-        is_owed = (samples > 0) | (pay != 0)
+        is_hired = samples > 0
+        is_owed = is_hired | (pay != 0)
         self._owed.append((candidates[is_owed], pay[is_owed]))
         for name, value in deal.results.items():
             self._results[name] = self._results.get(name, 0.0) + float(value)
-        return Hired(candidates[samples > 0], samples[samples > 0])
+        return Hired(candidates[is_hired], samples[is_hired])
 
     def terms(self, run: "RunState", joined: Ints, contents: "Contents") -> Terms:
+        benefit = self.game.benefit(contents.samples, self.protocol.rounds or 1)
+        if len(self._owed) == 1:
+            return Terms(*self._owed.pop(), benefit)
         payees = np.concatenate([joined[:0], *(devices for devices, _ in self._owed)])
         amounts = np.concatenate([[], *(pay for _, pay in self._owed)])
         self._owed.clear()
         devices = distinct(payees)
         pay = np.bincount(np.searchsorted(devices, payees), amounts, len(devices)).astype(np.float64)
-        return Terms(devices, pay, self.game.benefit(contents.samples, self.protocol.rounds or 1))
+        return Terms(devices, pay, benefit)
 
     def settle_round(self, run: "RunState", used: Ints) -> dict[str, float]:
         results = dict(self._results)
@@ -94,19 +98,21 @@ def checked_deal(deal: Deal, market: Market) -> tuple[Ints, Floats]:
 
 def _one_each(name: str, given: ArrayLike, market: Market) -> Floats:
     values = np.asarray(given, np.float64)
-    if values.shape not in ((), (len(market),)) or not np.isfinite(values).all():
+    if values.shape not in ((), (len(market),)) or np.count_nonzero(~np.isfinite(values)):
         wanted = f"a finite number for each of the market's {len(market):,} devices"
         raise refusal(_KEY, f"`{name}` must have {wanted}, and has not in round {market.round}")
-    return np.broadcast_to(values, len(market))
+    return values if values.ndim else np.full(len(market), values)
 
 
 def _checked_samples(given: ArrayLike, market: Market) -> Ints:
     if np.asarray(given).dtype == bool:
         raise refusal(_KEY, "`samples` must be amounts, not yes or no; multiply by `market.samples`")
     samples = round_down(_one_each("samples", given, market))
-    if np.any((samples < 0) | (samples > market.samples)):
+    held = market.samples
+    if np.count_nonzero((samples < 0) | (samples > held)):
         problem = f"`samples` must be from 0 to `market.samples`, and is not in round {market.round}"
         raise refusal(_KEY, f"{problem}; use `np.clip`")
-    if np.any(market.trains_by_steps & (samples > 0) & (samples < market.samples)):
+    is_part = (samples > 0) & (samples < held)
+    if np.count_nonzero(is_part) and market.trains_by_steps[is_part].any():
         raise refusal(_KEY, "buys only some of a device's samples, but `steps` go through all of them; use `epochs`")
     return samples

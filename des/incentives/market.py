@@ -44,7 +44,7 @@ class Market(View):
     @property
     def deadline_s(self) -> Floats:
         """The time that each has for a turn; infinite without a deadline or a slot."""
-        return np.broadcast_to(self._shape.deadline_s, len(self))
+        return np.full(len(self), self._shape.deadline_s)
 
     @property
     def reward_value_j(self) -> Floats:
@@ -91,17 +91,21 @@ class Market(View):
         sharers = 1 if self._shape.is_one_at_a_time else sharers or len(self)
         radio_bps, air_time = self.shared_radio_bps(sharers)
         seconds, time_s, transfers = turn.shared_estimate(devices, sharers, radio_bps)
-        is_able = np.isfinite(time_s)
-        if np.count_nonzero(is_able) < len(self):
-            seconds = np.where(is_able, seconds, 0.0)
+        time_s = time_s.copy()
+        unable = (~np.isfinite(time_s)).nonzero()[0]
+        if len(unable):
+            seconds = seconds.copy()
+            seconds[:, unable] = time_s[unable] = 0.0
 
-        energy_j = self._tail_j(transfers, np.where(is_able, time_s, 0.0))
+        energy_j = self._tail_j(transfers, time_s)
         for state_j in seconds[: State.IDLE] * self._fleet.busy_power_w(devices, air_time):
             energy_j += state_j
         energy_j *= self._shape.turns
         value_j = self.reward_value_j
         cost = np.divide(energy_j, value_j, out=np.zeros(len(self)), where=value_j > 0)
-        return Forecast(*np.where(is_able, [time_s, energy_j, cost], np.inf))
+        if len(unable):
+            time_s[unable] = energy_j[unable] = cost[unable] = np.inf
+        return Forecast(time_s, energy_j, cost)
 
     def _tail_j(self, transfers: Floats, turn_s: Floats) -> Floats:
         """Return the most that the radio's tails can take: one after each transfer, for no longer than there is."""

@@ -103,7 +103,7 @@ class FlatPrice(_Procurement):
         offered = self.price * market.samples
         most = self.budget or np.inf
         is_willing = self._can_deliver(market) & (market.forecast(sharers=self.count).cost <= offered)
-        order = market.shuffled()
+        order = market.shuffled() if self.count or self.budget else np.arange(len(market))
         queue = order[(is_willing & (offered <= most))[order]][: self.count]
         hired = queue[np.cumsum(offered[queue]) <= most * (1 + 1e-12)]
         pay = np.full(len(market), np.nan)

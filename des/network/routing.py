@@ -150,6 +150,10 @@ class Router:
 
 def _common_caps(caps_bps: Floats) -> list[float]:
     """Return the caps that enough devices have in common, the commonest first."""
+    ordered = np.sort(caps_bps)
+    lag = _FEWEST_WITH_COMMON_CAP - 1
+    if not np.count_nonzero(ordered[lag:] == ordered[:-lag]):  # as where caps are drawn
+        return []
     values, counts = np.unique(caps_bps[(caps_bps > 0) & (caps_bps < inf)], return_counts=True)
     is_common = counts >= _FEWEST_WITH_COMMON_CAP
     order = np.argsort(-counts[is_common], kind="stable")

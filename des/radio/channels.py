@@ -73,7 +73,7 @@ class Channel:
         # What follows from where a device is.
         self._has_moved = np.ones(count, bool)
         self._mean_gains = np.zeros(count)
-        self._links = fleet.streams[self._devices]  # `attach` turns these into the links' streams
+        self._fading_streams = fleet.streams[self._devices]  # `attach` turns these into the links'
         self._routes = np.zeros(count, np.int64)
         # What it was last given, and its rate on that.
         self._band_hz = np.zeros(count)
@@ -137,7 +137,7 @@ class Channel:
             self._noise.density_w_per_hz[rows] = noise.density_w_per_hz
         if self.sharing.couples_rates:
             changed[:] = regrouped or changed.any()
-        if not changed.any():
+        if not np.count_nonzero(changed):
             return
         self._band_hz[rows] = band_hz
         self._most_w[rows] = power_w
@@ -161,7 +161,7 @@ class Channel:
         mean_gains, links = self._places.links(devices, cells, self._is_downlink)
         routes = self.sharing.attach(self._medium, devices, cells)
         self._mean_gains[rows] = mean_gains
-        self._links.keys[rows] = links.keys
+        self._fading_streams.keys[rows] = self._radio.fading_streams(links).keys
         self._routes[rows] = self._driven_route if self._other_cells else PRIVATE if routes is None else routes
         self._has_moved[rows] = False
         self._blocks[rows] = _NO_BLOCK  # so that the next `set_rates` sees a change
@@ -221,7 +221,7 @@ class Channel:
         """Return power gains, with a column for each block of a window."""
         blocks = first_block + np.arange(self._blocks_per_window)
         column = rows[:, None]
-        return self._radio.faded(self._mean_gains[column], self._links[column], blocks)
+        return self._radio.faded_by(self._mean_gains[column], self._fading_streams[column], blocks)
 
     def _rates_on(self, rows: Ints, gains: Floats) -> Floats:
         column = rows[:, None]

@@ -10,6 +10,17 @@ from ...core.arrays import Floats, Ints
 from ...core.streams import Streams
 from ..system.system import System
 
+_NOWHERE = -2
+
+
+class _KnownLinks:
+    """Each device's link in one direction, as it was last worked out, when the device was in this cell."""
+
+    def __init__(self, count: int) -> None:
+        self.cells = np.full(count, _NOWHERE)
+        self.mean_gains = np.empty(count)
+        self.fading_streams = Streams(np.empty(count, np.uint64))
+
 
 class Places:
     """`nodes` has each device's node, or -1 for one that is left out. `bands_hz` has each node's uplink band."""
@@ -22,6 +33,7 @@ class Places:
         self.moved_nodes_m: Floats | None = None  # likewise the nodes'
         self.moves = 0  # how often a position has changed
         self._has_heights = system.settings.has_heights
+        self._known_links: dict[bool, _KnownLinks] = {}  # by whether they are downlinks
 
     @classmethod
     def of_scenario(cls, system: System) -> "Places":
@@ -53,12 +65,14 @@ class Places:
             self.moved_nodes_m = self.node_positions_m.copy()
         self.moved_nodes_m[node] = position_m
         self.moves += 1
+        self._known_links.clear()
 
     def move(self, rows: slice, positions_m: Floats) -> None:
         if self._moved_m is None:
             self._moved_m = self.positions_m.copy()
         self._moved_m[rows] = positions_m
         self.moves += 1
+        self._known_links.clear()
 
     def links(self, devices: Ints, cells: Ints, downlink: bool = False) -> tuple[Floats, Streams]:
         """Return the mean gain and the random stream of each link. Devices and cells broadcast against each other.
@@ -75,7 +89,15 @@ class Places:
         mean_gains = system.radio.mean_gains(distances_m, streams, heights)
         return mean_gains, streams.named("downlink") if downlink else streams
 
-    def gains(self, devices: Ints, cells: Ints, block: int = 0, downlink: bool = False) -> Floats:
-        """Return each link's power gain in one block of fading."""
-        mean_gains, streams = self.links(devices, cells, downlink)
-        return self._system.radio.faded(mean_gains, streams, np.array(block))
+    def own_gains(self, devices: Ints, block: int, downlink: bool = False) -> Floats:
+        """Return the power gains to the devices' own nodes, in one block of fading. Policies ask in every round."""
+        if downlink not in self._known_links:
+            self._known_links[downlink] = _KnownLinks(len(self.nodes))
+        known = self._known_links[downlink]
+        radio = self._system.radio
+        new = devices[known.cells[devices] != self.nodes[devices]]
+        if len(new):
+            known.cells[new] = self.nodes[new]
+            known.mean_gains[new], links = self.links(new, self.nodes[new], downlink)
+            known.fading_streams.keys[new] = radio.fading_streams(links).keys
+        return radio.faded_by(known.mean_gains[devices], known.fading_streams[devices], np.array(block))

@@ -33,6 +33,7 @@ class Cells:
         self._fleet = run.fleet
         self._allocator: Callable[[View], Allocation] | None = None
         self._allocator_orders = False
+        self._allocator_paces = False  # whether it has ever set a clock
         self._view_of: Callable[[Ints], View] | None = None  # for the turn of the round in progress
         self._follows_turns = bool(self._air_interface)
         self._needs_whole_cells = bool(self._air_interface and self._air_interface.needs_whole_cells)
@@ -41,8 +42,8 @@ class Cells:
         self._round_holders: Ints | None = None  # for as long as the shares are those of the round's start
 
         fleet = run.fleet
-        circuit_w = fleet.power_w(State.TRANSMIT, radiated_w=np.zeros(fleet.count))
         if fleet.radio_power_w.any():
+            circuit_w = fleet.power_w(State.TRANSMIT, radiated_w=np.zeros(fleet.count))
             self._engine.set_amplifiers(fleet.everyone, fleet.power_w(State.TRANSMIT) - circuit_w)
         if allocator and type(allocator) is not Equal:  # equal shares are the default
             self.allocate_by(allocator.allocated)
@@ -125,7 +126,8 @@ class Cells:
         starting = _take_all(self._starting)
         leaving = _take_all(self._leaving)
         starting = starting[self._engine.at_work(starting)]
-        if self._round_holders is not None and np.array_equal(starting, self._round_holders):
+        holders = self._round_holders
+        if holders is not None and len(starting) == len(holders) and not np.count_nonzero(starting != holders):
             return
         changed = self._revise_members(starting, leaving, self._stages, self._needs_whole_cells)
         if len(changed):
@@ -148,7 +150,9 @@ class Cells:
         view = self._view_of(np.sort(devices))
         allocation = self._allocator(view)
         band_hz, radiated_w, clock_hz, steps, *_ = allocation
-        self._set_pace(view.devices, 1.0 if clock_hz is None else clock_hz / view.clock_hz)
+        self._allocator_paces |= clock_hz is not None
+        if self._allocator_paces:
+            self._set_pace(view.devices, 1.0 if clock_hz is None else clock_hz / view.clock_hz)
         if radiated_w is None:
             radiated_w = view.radio_power_w
         self._engine.set_amplifiers(view.devices, self._draw_per_radiated_watt[view.devices] * radiated_w)

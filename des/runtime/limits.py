@@ -1,7 +1,7 @@
 """Refuses at once a run whose steps would take days to play, or fill a disk."""
 
-import numpy as np
 
+from ...core.arrays import Floats, Ints
 from ...core.errors import refusal
 from ..network.settings import Network
 from ..program import State
@@ -31,12 +31,13 @@ def check_steps(turn: Turn, settings: RoundSettings, network: Network, logged: b
     rows = 0.0
     bits = 0.0
     for step, times in turn.unrolled():
-        steps += turns * float(np.mean(times[turn.holders]))
+        steps += turns * _mean(times, turn.holders)
         if network.has_packets and step.state in (State.TRANSMIT, State.RECEIVE):
-            bits += turns * float(np.mean((times * step.work)[turn.holders]))
+            bits += turns * _mean(times * step.work, turn.holders)
         if logged and step.kind == "compute":  # the log has a row for each mini-batch
             times = times * turn.batching.in_all_epochs(turn.samples)
-        rows += turns * float(np.mean(times[turn.holders]))
+        if logged:
+            rows += turns * _mean(times, turn.holders)
     check_packets(network, bits)
     if steps > MOST_STEPS:
         problem = f"the run would have about {steps:.0e} steps, and the limit is {MOST_STEPS:.0e}"
@@ -46,3 +47,7 @@ def check_steps(turn: Turn, settings: RoundSettings, network: Network, logged: b
     if logged and rows > MOST_LOGGED_STEPS:
         problem = f"the log would have about {rows:.0e} rows, and the limit is {MOST_LOGGED_STEPS:.0e}"
         raise refusal(("record",), f"{problem}; set `record: totals`")
+
+
+def _mean(values: Floats, devices: Ints) -> float:
+    return float(values[devices].sum()) / len(devices)

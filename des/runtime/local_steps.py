@@ -48,7 +48,7 @@ class LocalSteps:
     def allot_samples(self, turn: Turn, devices: Ints, samples: Ints) -> None:
         """Set the most samples that these devices train on in their next turns."""
         if self._bought is None:
-            if np.array_equal(samples, turn.samples[devices]):
+            if not np.count_nonzero(samples != turn.samples[devices]):
                 return
             self._bought = np.full(self._count, _ALL)
             self._samples_taken = self._bought.copy()

@@ -90,6 +90,7 @@ class SharedEstimate:
             self._latency_s[row] = times[devices] * latency_s
         by_step_s = time_for(self._work, np.minimum(self._caps, self._route_rates)) + self._latency_s
         by_state_s = np.zeros((len(State), len(devices)))
+        rows = list(by_state_s)
         for terms, seconds in zip(self._steps, by_step_s, strict=True):
-            by_state_s[terms.step.state] += seconds
+            rows[terms.step.state] += seconds
         return SharedTimes(by_state_s, by_state_s.sum(axis=0), self._transfers[devices])

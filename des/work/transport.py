@@ -333,14 +333,16 @@ class Transport:
         self.router.fill(relay, devices, stations, servers, reverse=paths.inbound, multicast=paths.multicast)
 
     @cached_property
-    def _uplink_traces(self) -> Ints:
+    def _uplink_traces(self) -> Ints | int:
         return self._add_traces(self._fleet.uplink)
 
     @cached_property
-    def _downlink_traces(self) -> Ints:
+    def _downlink_traces(self) -> Ints | int:
         return self._add_traces(self._fleet.downlink)
 
-    def _add_traces(self, access: Access) -> Ints:
+    def _add_traces(self, access: Access) -> Ints | int:
         """Return the kernel's number for each device's trace. A device without one has the index -1 in `access`."""
+        if not access.traces:
+            return NO_TRACE
         numbers = np.array([*self._engine.add_traces(access.traces), NO_TRACE])
         return numbers[access.trace]

@@ -19,6 +19,8 @@ class Placed(NamedTuple):
 
 def write_positions(network: dict[str, Any], placed: list[Placed], context: Context) -> None:
     """Give each owner its `position`. Degrees need an `origin` and suggest an `area`, so add those that are missing."""
+    if not placed:
+        return
     degrees = [points.pairs for _, points in placed if points.in_degrees]
     has_origin = network.get("origin") is not None
     if degrees and not has_origin:

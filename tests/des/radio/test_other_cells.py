@@ -101,7 +101,7 @@ def against_oracle(changes, sharing, downlink, step_s=7e-3):
         for rows, mover in movers:
             places.move(rows, mover(np.floor(time_s / step_s + 1e-9) * step_s))
         block = system.radio.block_at(1, time_s + 1e-12)
-        return places.gains(system.fleet.everyone[:, None], stations, block, is_downlink)
+        return system.radio.faded(*places.links(system.fleet.everyone[:, None], stations, is_downlink), np.array(block))
 
     oracle_ends_s, radiated_s = play_round(
         np.searchsorted(stations, places.nodes),

@@ -42,7 +42,7 @@ def test_under_fading_the_means_are_over_the_bits(interference):
     for row in result.radio.itertuples():
         blocks = np.arange(int(row.start_s / 1e-3 + 1e-9), int(row.end_s / 1e-3) + 1)
         device = np.array([int(row.device[-2])])
-        gains = np.concatenate([places.gains(device, places.nodes[device], block) for block in blocks])
+        gains = np.concatenate([places.own_gains(device, block) for block in blocks])
         sinrs = POWER_W * gains / (NOISE_W_PER_HZ * 1e7)
         lengths_s = np.minimum((blocks + 1) * 1e-3, row.end_s) - np.maximum(blocks * 1e-3, row.start_s)
         bits = lengths_s * 1e7 * np.log2(1 + sinrs)
