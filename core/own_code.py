@@ -14,10 +14,9 @@ from .params import Params
 from .plugins import is_own
 from .streams import Streams
 from .units import Measure
-from .values import Each
 
 T = TypeVar("T")
-_PLAIN = {type(None), bool, int, float, str, tuple, Each, Measure}
+_PLAIN = {type(None), bool, int, float, str, tuple, Measure}
 
 
 def own_sections(value: Any, key: Key = ()) -> Iterator[tuple[Key, Params]]:

@@ -66,7 +66,8 @@ def run_checks(*checks: Callable[[], Iterable[Mistake]]) -> Iterator[Mistake]:
 
 def setting(default: Any = ..., *, about: str, alias: str | None = None) -> Any:
     """Declare a key of a section. The default is written as in a scenario file; without one, the key is required."""
-    return Field(default, description=about, alias=alias)
+    # Most defaults are None, and reading those would be a tenth of the time of loading.
+    return Field(default, description=about, alias=alias, validate_default=default is not None)
 
 
 def _key_of(attribute: str) -> str:

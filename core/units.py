@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from enum import Enum
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from .errors import closest, quoted
@@ -118,6 +118,10 @@ def parse(written: object, *kinds: Kind) -> Measure:
     Traceback (most recent call last):
     ValueError: `5 MHz` is a frequency; this needs a rate, such as `20 Mbit/s`
     """
+    return _parsed_text(written, kinds) if type(written) is str else _parsed(written, kinds)
+
+
+def _parsed(written: object, kinds: tuple[Kind, ...]) -> Measure:
     match = _QUANTITY.fullmatch(written) if isinstance(written, str) else None
     if match is None or match["unit"] not in _UNITS:
         match = _QUANTITY.fullmatch(_tidied(str(written)))
@@ -134,6 +138,9 @@ def parse(written: object, *kinds: Kind) -> Measure:
     if abs(value) > LARGEST or (abs(value) < SMALLEST and float(digits)):
         raise ValueError(f"{quoted(written)} is out of range; stay within {SMALLEST} to {LARGEST} {unit.kind.unit}")
     return Measure(value + 0.0, unit.kind)  # adding zero turns -0.0 into 0.0
+
+
+_parsed_text = lru_cache(1024)(_parsed)  # the same few stand in every link, and in every point of a sweep
 
 
 def _tidied(text: str) -> str:

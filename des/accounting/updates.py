@@ -261,5 +261,8 @@ def _stopped(cohort: Cohort, started: Ints) -> Ints:
     """Return the devices whose turn came to nothing: dropped as late, failed, lost, or no longer wanted."""
     if cohort.done is started and not len(cohort.failed):
         return _NOBODY
-    dropped = np.setdiff1d(cohort.late, np.append(cohort.done, cohort.lost)) if len(cohort.late) else cohort.late
+    dropped = cohort.late
+    if len(dropped):  # one that was waited for has ended in another way too
+        ended = np.sort(np.concatenate([cohort.done, cohort.lost]))
+        dropped = dropped[ended.searchsorted(dropped) == ended.searchsorted(dropped, "right")]
     return np.concatenate([dropped, cohort.failed, cohort.lost, cohort.surplus])

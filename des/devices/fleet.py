@@ -60,6 +60,7 @@ class Fleet:
     def __init__(self, groups: Mapping[str, DeviceGroup], topology: Topology, seed: int, by_name: bool = True) -> None:
         self.groups = {name: group.with_logs_in_order() for name, group in groups.items()}
         self._topology = topology
+        self._speeds: dict[Kind, Floats] = {}
         self._draws_by_name = by_name
         self._group_streams = [group.streams(name, seed, by_name) for name, group in groups.items()]
         self.streams = Streams.joined(self._group_streams)
@@ -148,7 +149,9 @@ class Fleet:
 
     def speed(self, work: Kind) -> Floats:
         """Return each device's FLOP or cycles a second; NaN where that needs a missing `flop_per_cycle`."""
-        return self._column(lambda group, streams: _speed(group, streams, work))
+        if work not in self._speeds:
+            self._speeds[work] = self._column(lambda group, streams: _speed(group, streams, work))
+        return self._speeds[work].copy()
 
     def speed_traces(self, work: Kind) -> Access | None:
         """Return the traces of the speeds that follow one, in FLOP or cycles a second. None if there are none."""

@@ -31,6 +31,7 @@ _DONE = int(Outcome.DONE)
 _FAILED = int(Outcome.FAILED)
 _LOST = int(Outcome.LOST)
 _SURPLUS = int(Outcome.SURPLUS)
+_UNFINISHED = int(Outcome.UNFINISHED)
 # Within an instant, alarms ring last: after every completion, and after all that those set off.
 _ALARM = EventPriority(2)
 _FIRST = EventPriority(-1)
@@ -218,7 +219,7 @@ class Simulation(simpy.Environment):
             self._finish_instant()
         if job.triggered:
             return job.actors[:0]
-        late = job.actors[self.engine.outcomes(job.actors) == Outcome.UNFINISHED]
+        late = job.actors[self.engine.outcomes(job.actors) == _UNFINISHED]
         if not deadline.wait:
             self.engine.cancel(late, Outcome.LATE)
         return late

@@ -60,15 +60,21 @@ class Router:
         multicast: bool = False,
     ) -> None:
         """Give each actor, in the table, the route and latency of the path between its nodes."""
-        engine = self._engine
-        engine.set_entries(table, actors, latency_s=access_latency_s, tcp=bool(self._topology.network.tcp_in_use))
+        if not len(actors):
+            return
+        routes = np.empty(len(actors), np.int64)
+        latency_s = np.empty(len(actors))
+        caps_bps = self._caps_to_group(table, actors)
         for positions, outward_path in self.distinct_paths(sources, targets):
-            users = actors[positions]
             path = outward_path.reversed() if reverse else outward_path
-            latency_s = engine.latencies_s(table, users) + path.latency_s
-            engine.set_entries(table, users, route=self._route(path, inf, multicast), latency_s=latency_s)
-            if len(users) >= _FEWEST_WITH_COMMON_CAP and self._topology.narrowest_bps(path) < inf:
-                self._group_equal_caps(table, users, path, multicast)
+            routes[positions] = self._route(path, inf, multicast)
+            latency_s[positions] = path.latency_s
+            has_enough = len(positions) >= _FEWEST_WITH_COMMON_CAP
+            if caps_bps is not None and has_enough and self._topology.narrowest_bps(path) < inf:
+                for cap_bps in _common_caps(caps_bps[positions]):
+                    routes[positions[caps_bps[positions] == cap_bps]] = self._route(path, cap_bps, multicast)
+        tcp = bool(self._topology.network.tcp_in_use)
+        self._engine.set_entries(table, actors, route=routes, latency_s=access_latency_s + latency_s, tcp=tcp)
 
     def routes_ending_in(self, sources: Ints, targets: Ints, lasts: Ints) -> tuple[Ints, Floats]:
         """Return the route and latency between each pair of nodes, and on through one more resource or NO_RESOURCE."""
@@ -111,13 +117,15 @@ class Router:
                 return key.hops
         return next((key.hops for key, longer in self._longer_routes.items() if route in longer.values()), ())
 
-    def _group_equal_caps(self, table: RouteTable, users: Ints, path: Path, multicast: bool) -> None:
-        if self.caps_vary:
-            return
+    def _caps_to_group(self, table: RouteTable, actors: Ints) -> Floats | None:
+        """Return the actors' steady caps, or None if too few have any one in common, as where caps are drawn."""
+        if self.caps_vary or len(actors) < _FEWEST_WITH_COMMON_CAP:
+            return None
         engine = self._engine
-        steady_caps_bps = np.where(engine.follows_trace(table, users), inf, engine.caps_of(table, users))
-        for cap_bps in _common_caps(steady_caps_bps):
-            engine.set_entries(table, users[steady_caps_bps == cap_bps], route=self._route(path, cap_bps, multicast))
+        caps_bps = np.where(engine.follows_trace(table, actors), inf, engine.caps_of(table, actors))
+        ordered = np.sort(caps_bps[caps_bps < inf])
+        lag = _FEWEST_WITH_COMMON_CAP - 1
+        return caps_bps if np.count_nonzero(ordered[lag:] == ordered[:-lag]) else None
 
     def _route(self, path: Path, common_cap_bps: float, multicast: bool) -> int:
         key = self._key(path, common_cap_bps, multicast)
@@ -150,10 +158,6 @@ class Router:
 
 def _common_caps(caps_bps: Floats) -> list[float]:
     """Return the caps that enough devices have in common, the commonest first."""
-    ordered = np.sort(caps_bps)
-    lag = _FEWEST_WITH_COMMON_CAP - 1
-    if not np.count_nonzero(ordered[lag:] == ordered[:-lag]):  # as where caps are drawn
-        return []
     values, counts = np.unique(caps_bps[(caps_bps > 0) & (caps_bps < inf)], return_counts=True)
     is_common = counts >= _FEWEST_WITH_COMMON_CAP
     order = np.argsort(-counts[is_common], kind="stable")

@@ -256,7 +256,8 @@ class Network(Params):
         ends = [link.between for link in self.links]
         if any(name not in self._all_nodes for name in chain.from_iterable(ends)):
             return {}  # a misspelled end is reported once, not again for everything behind it
-        graph: nx.Graph[str] = nx.Graph(ends)
+        graph: nx.Graph[str] = nx.Graph()
+        graph.add_edges_from(ends)
         graph.add_nodes_from(self._all_nodes)
         component_of: dict[str, int] = {}
         for component, names in enumerate(nx.connected_components(graph)):

@@ -106,11 +106,14 @@ class Branches:
 
     def _edge_rounds(self, edge: Server, pace: EdgePace, model: Version) -> "Process[tuple[Version, int]]":
         federation = self._federation
+        takes_time = federation.servers.takes_time(edge.node)
         updates = 0
         for deadline in pace.edge_round_deadlines():
-            deadline = pace.leaving(federation.servers.next_s(edge.node, len(edge.devices)), deadline)
+            if takes_time:
+                deadline = pace.leaving(federation.servers.next_s(edge.node, len(edge.devices)), deadline)
             cohort = yield from self._training.run(self._turn, edge.devices, deadline)
-            yield from federation.aggregating(edge.node, len(cohort.done))
+            if takes_time:
+                yield from federation.aggregating(edge.node, len(cohort.done))
             yield from pace.wait()
             model = self._training.aggregate(edge.node, model, self._turn, cohort)
             updates += len(cohort.done)

@@ -28,7 +28,7 @@ from .limits import check_steps
 from .local_steps import LocalSteps
 from .mechanism import Mechanism, Plan
 from .memory import within_memory
-from .models import Models
+from .models import Models, total
 from .participants import Participants
 from .round_book import RoundBook
 from .server_overheads import ServerOverheads
@@ -305,11 +305,11 @@ class Federation:
 
     def aggregate(self, node: int, start: Version, turn: Turn, cohort: Cohort, split: Split | None = None) -> Version:
         """Like `train` for those of a cohort that are done, and note that as an aggregation at a node."""
-        used = self.trained_on(turn, cohort.done)
-        if taken := self._local_steps.taken(cohort.done):
-            used = np.minimum(used, taken.epoch_samples(used))
-        samples = int(used.sum())
         model = self.train(start, turn, cohort.done, split)
+        samples = 0
+        if len(cohort.done):
+            _, held, in_epoch = model.updates[-1]
+            samples = total(held if in_epoch is held else np.minimum(held, in_epoch))
         self.book.aggregation(node, len(cohort.done), len(cohort.late), samples, model)
         return model
 
@@ -319,14 +319,20 @@ class Federation:
         Each weighs as much as the updates in it. `late` is the number of servers that missed their time. Where none
         has an update, the result is `start`, by default the global model.
         """
-        contents = [(part, self.models.contents(part)) for part in parts]
-        trained = [(part, content) for part, content in contents if content.samples]
-        weights = [len(content.devices) if self.models.equal_weights else content.weight for _, content in trained]
-        total = sum(weights)
+        trained = []
+        weights = []
+        samples = 0
+        for part in parts:
+            contents = self.models.contents(part)
+            if contents.samples:
+                trained.append(part)
+                weights.append(len(contents.devices) if self.models.equal_weights else contents.weight)
+                samples += contents.samples
+        whole = sum(weights)
         model = start or self.model
         if trained:
-            model = self.blend([part for part, _ in trained], [weight / total for weight in weights])
-        self.book.aggregation(node, len(trained), late, sum(content.samples for _, content in trained), model)
+            model = self.blend(trained, [weight / whole for weight in weights])
+        self.book.aggregation(node, len(trained), late, samples, model)
         self._updates.tally.late += late
         return model
 

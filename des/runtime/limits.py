@@ -1,6 +1,5 @@
 """Refuses at once a run whose steps would take days to play, or fill a disk."""
 
-
 from ...core.arrays import Floats, Ints
 from ...core.errors import refusal
 from ..network.settings import Network

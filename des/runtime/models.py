@@ -16,6 +16,7 @@ from ...core.schedule import Blend, OwnModels, Publish, Split, Train, UpdateNote
 from ..state import RunState
 
 _NOBODY = np.empty(0, np.int64)
+_FEW = 32
 
 
 class Contents(NamedTuple):
@@ -73,28 +74,31 @@ class Models:
         devices, samples, epoch_samples = updates[0]
         has_steps = epoch_samples is not samples
         if len(updates) == 1 and not has_steps:
-            total = samples.item() if len(devices) == 1 else int(samples.sum())
-            return Contents(devices, len(devices), total, total)
-        devices, weight = self._distinct([(note.devices, note.samples) for note in updates])
-        used = weight
-        if has_steps:
-            _, used = self._distinct([(note.devices, note.epoch_samples) for note in updates])
-        return Contents(devices, sum(len(note.devices) for note in updates), used, weight)
+            weight = total(samples)
+            return Contents(devices, len(devices), weight, weight)
+        all_devices, all_samples, all_epoch_samples = zip(*updates, strict=True)
+        devices, weight = self._distinct(all_devices, all_samples)
+        used = self._distinct(all_devices, all_epoch_samples)[1] if has_steps else weight
+        return Contents(devices, sum(map(len, all_devices)), used, weight)
 
-    def _distinct(self, updates: Sequence[tuple[Ints, Ints]]) -> tuple[Ints, int]:
-        """Return the devices behind these updates, each once, and all their distinct samples."""
-        devices, trained_samples = self._by_device(updates)
+    def _distinct(self, devices: Sequence[Ints], samples: Sequence[Ints]) -> tuple[Ints, int]:
+        """Return the devices behind some updates, each once, and all their distinct samples."""
+        each_once, trained_samples = self._by_device(devices, samples)
         # Each turn goes on through a device's data, and starts over when it has been through all of it.
-        return devices, int(np.minimum(trained_samples, self._run.fleet.samples[devices]).sum())
+        return each_once, total(np.minimum(trained_samples, self._run.fleet.samples[each_once]))
 
-    def _by_device(self, updates: Sequence[tuple[Ints, Ints]]) -> tuple[Ints, Ints]:
-        """Return the devices behind these updates, each once, and the samples of all its updates together."""
-        first_devices, _ = updates[0]
-        if all(devices is first_devices for devices, _ in updates):  # as at an edge where nobody dropped out
-            return first_devices, reduce(np.add, [samples for _, samples in updates])
-        all_devices = np.concatenate([devices for devices, _ in updates])
-        np.add.at(self._trained_samples, all_devices, np.concatenate([samples for _, samples in updates]))
-        devices = distinct(all_devices)
-        trained_samples = self._trained_samples[devices]
-        self._trained_samples[devices] = 0
-        return devices, trained_samples
+    def _by_device(self, devices: Sequence[Ints], samples: Sequence[Ints]) -> tuple[Ints, Ints]:
+        """Return the devices behind some updates, each once, and the samples of all its updates together."""
+        if len(set(map(id, devices))) == 1:  # as at an edge where nobody dropped out
+            return devices[0], reduce(np.add, samples)
+        all_devices = np.concatenate(devices)
+        np.add.at(self._trained_samples, all_devices, np.concatenate(samples))
+        each_once = distinct(all_devices)
+        trained_samples = self._trained_samples[each_once]
+        self._trained_samples[each_once] = 0
+        return each_once, trained_samples
+
+
+def total(samples: Ints) -> int:
+    """Return their sum. For a few, Python's is quicker than NumPy's."""
+    return int(sum(samples.tolist()) if len(samples) < _FEW else np.add.reduce(samples))

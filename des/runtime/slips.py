@@ -22,8 +22,8 @@ def indices(values: ArrayLike, what: str) -> Ints:
 
 def actors_of(program: Program, values: ArrayLike) -> Ints:
     actors = indices(values, "actors")
-    extremes = actors if len(actors) < 2 else np.array([actors.min(), actors.max()])
-    if not all(actor in program.actors for actor in extremes.tolist()):
+    extremes = actors.tolist() if len(actors) < 2 else [actors.min().item(), actors.max().item()]
+    if extremes and not (extremes[0] in program.actors and extremes[-1] in program.actors):
         raise ValueError("these actors are not the program's; pass those from `add_actors` that its path was made for")
     return actors
 
