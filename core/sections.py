@@ -16,7 +16,9 @@ _NO_SECTIONS = (float, int, str, type(None))
 def sections(value: Any, key: Key = ()) -> Iterator[tuple[Key, Params]]:
     """Yield every section in a value, outer ones first, with its key in the value's plain data."""
     if isinstance(value, Each):
-        if value.form == "one":
+        if value.source:
+            yield (*key, value.form), value.source
+        elif value.form == "one":
             yield from sections(value.items[0], key)
         elif value.form == "list":
             yield from sections(value.items, key)

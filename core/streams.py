@@ -45,6 +45,7 @@ class Streams:
     """
 
     keys: Keys
+    entities: Keys | None = None  # the keys before any branching by purpose, for draws that purposes share
 
     @staticmethod
     def seeded(seed: int) -> "Streams":
@@ -58,11 +59,20 @@ class Streams:
         return len(self.keys)
 
     def __getitem__(self, index: object) -> "Streams":
-        return Streams(self.keys[index])  # type: ignore[call-overload]
+        entities = None if self.entities is None else self.entities[index]  # type: ignore[call-overload]
+        return Streams(self.keys[index], entities)  # type: ignore[call-overload]
 
     def named(self, *labels: str) -> "Streams":
         """Branch by purpose or name."""
-        return Streams(mix(self.keys ^ _key_of(*labels)))
+        return Streams(mix(self.keys ^ _key_of(*labels)), self.entities)
+
+    def of_entities(self) -> "Streams":
+        """Mark each stream as an entity's own, to which `shared` goes back."""
+        return Streams(self.keys, self.keys)
+
+    def shared(self, name: str) -> "Streams":
+        """Return the entities' streams of this name, which are the same whatever purpose has branched off since."""
+        return Streams(self.keys if self.entities is None else self.entities).named("shared", name)
 
     def each_named(self, names: Iterable[str]) -> "Streams":
         """Branch once for each name."""

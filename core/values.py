@@ -10,7 +10,7 @@ from .arrays import Floats
 from .errors import Mistake, ScenarioError, closest, quoted, refusal, suggest
 from .files.rosters import CsvColumn
 from .params import Section
-from .readers import Context, JsonSchema, ListOf, Number, Reader, Whole, mistakes_in, pair, read_all
+from .readers import NAME, Context, JsonSchema, ListOf, Number, Reader, Whole, mistakes_in, pair, read_all
 from .streams import Streams
 from .units import Kind, Measure
 
@@ -32,12 +32,15 @@ class Each(Generic[T]):
     - `normal`: the mean and standard deviation, before negative draws are drawn again.
     - `choice`: the outcomes, all equally likely.
 
-    With `whole`, draws are rounded. Members, and a member's different keys, are drawn independently.
+    With `whole`, draws are rounded. Members, and a member's different keys, are drawn independently, except
+    that choices with the same `shared_draw` pick the same place. `source` is the column that a choice is from.
     """
 
     form: str
     items: tuple[T, ...]
     whole: bool = False
+    shared_draw: str | None = None
+    source: CsvColumn | None = None
 
     @property
     def kind(self) -> Kind:
@@ -53,6 +56,8 @@ class Each(Generic[T]):
     def picks(self, streams: Streams) -> np.ndarray[Any, Any]:
         """Return the index of each member's item, for the forms that list their outcomes."""
         if self.form == "choice":
+            if self.shared_draw:
+                streams = streams.shared(self.shared_draw)
             return (streams.uniform() * len(self.items)).astype(np.int64)
         return np.arange(len(streams)) if self.form == "list" else np.zeros(len(streams), np.int64)
 
@@ -103,10 +108,30 @@ class OneEach(Reader):
         return OneEach(scalar, scalar)
 
     def read(self, raw: Any, context: Context) -> Each[Any]:
-        form, items = self._form_and_items(raw, context)
-        if len({item.kind for item in items if isinstance(item, Measure)}) > 1:
+        each = (
+            self._choice(raw, context)
+            if isinstance(raw, dict) and "choice" in raw
+            else Each(*self._form_and_items(raw, context))
+        )
+        if len({item.kind for item in each.items if isinstance(item, Measure)}) > 1:
             raise ValueError("mixes kinds of unit; use one kind throughout, or split the devices into two groups")
-        return Each(form, items, whole=isinstance(self.scalar, Whole))
+        return replace(each, whole=isinstance(self.scalar, Whole))
+
+    def _choice(self, raw: dict[Any, Any], context: Context) -> Each[Any]:
+        for key in raw.keys() - {"choice", "draw"}:
+            raise refusal((key,), "does not go with `choice`, which takes only a `draw` beside it; remove it")
+        try:
+            shared_draw = None if raw.get("draw") is None else NAME.read(raw["draw"], context)
+        except ValueError as error:
+            raise refusal(("draw",), str(error)) from None
+        try:
+            if not isinstance(raw["choice"], dict):
+                items = ListOf(self.item, "[A, B, C]").read(raw["choice"], context)
+                return Each("choice", items, shared_draw=shared_draw)
+            source = CsvColumn.read(raw["choice"], replace(context, salvage=False))
+            return Each("choice", source.outcomes(self.scalar or self.item), shared_draw=shared_draw, source=source)
+        except ValueError as error:
+            raise ScenarioError(mistake.under("choice") for mistake in mistakes_in(error)) from None
 
     def _is_list_of_items(self, raw: Any) -> bool:
         """An item may itself be a list, as a position is. It then takes a list of lists."""
@@ -134,8 +159,6 @@ class OneEach(Reader):
             raise ScenarioError(mistake.under(form) for mistake in mistakes_in(error)) from None
 
     def _parameters(self, form: str, raw: Any, context: Context) -> tuple[Any, ...]:
-        if form == "choice":
-            return ListOf(self.item, "[A, B, C]").read(raw, context)
         assert self.scalar
         if form == "uniform":
             low, high = pair(self.scalar, "[LOW, HIGH]").read(raw, context)
@@ -171,10 +194,13 @@ class OneEach(Reader):
         if value.form in _NAMED_PARAMETERS:
             parameters = zip(self._parameter_readers(value.form).items(), value.items, strict=True)
             return {value.form: {key: reader.write(item) for (key, reader), item in parameters}}
+        draw = {"draw": value.shared_draw} if value.shared_draw else {}
+        if value.source:
+            return {"choice": value.source.plain(), **draw}
         items = [self.item.write(item) for item in value.items]
         if value.form == "one":
             return items[0]
-        return items if value.form == "list" else {value.form: items}
+        return items if value.form == "list" else {value.form: items, **draw}
 
     def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:
         def mapping(properties: JsonSchema) -> JsonSchema:
@@ -186,7 +212,9 @@ class OneEach(Reader):
             }
 
         many = ListOf(self.item, "").schema(handler)
-        forms = [self.item.schema(handler), many, mapping({"choice": many}), Section(CsvColumn).schema(handler)]
+        column = Section(CsvColumn).schema(handler)
+        choice = mapping({"choice": {"anyOf": [many, column]}, "draw": NAME.schema(handler)}) | {"required": ["choice"]}
+        forms = [self.item.schema(handler), many, choice, column]
         if self.scalar:
             forms.append(mapping({"uniform": pair(self.scalar, "").schema(handler)}))
             for form in _NAMED_PARAMETERS:

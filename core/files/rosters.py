@@ -13,7 +13,8 @@ from typing import Annotated, Any
 from ..errors import Mistake, ScenarioError, listing, quoted, suggest
 from ..inputs import InputFile
 from ..params import Params, setting
-from ..readers import NAME, Input, ListOf, Name, Reader
+from ..readers import NAME, EitherQuantity, Input, ListOf, Name, Number, Quantity, Reader
+from ..units import Measure, kind_of
 from .headers import TIME_HEADERS, Meaning, is_called, resembled, words_of
 from .tables import Column, Table, read_table
 
@@ -113,35 +114,46 @@ def _can_name(column: Column) -> bool:
     return all(cells) and are_distinct and "".join(cells).isprintable() and max(map(len, cells)) <= 200
 
 
-def column_of(table: Table, names: Collection[str]) -> Column | None:
-    """Return the column that holds just these names. Numbers are names only under a header that says so."""
+def column_of(table: Table, names: Collection[str], is_subset: bool = False) -> Column | None:
+    """Return the column that holds each of these names once, and no others unless they are a subset.
+
+    Numbers are names only under a header that says so.
+    """
     wanted = set(names)
     columns = _called(table, (*DEVICE_HEADERS, *EDGE_HEADERS))
     numbered = all(name.isdigit() for name in wanted)
     columns += [column for column in table.columns if not numbered or "id" in words_of(column.header)]
     for column in columns:
-        if len(column.cells) == len(wanted) and set(column.cells) == wanted:
+        cells = [cell for cell in column.cells if cell in wanted] if is_subset else column.cells
+        if len(cells) == len(wanted) and set(cells) == wanted:
             return column
     return None
 
 
-def joining_column(table: Table, names: Sequence[str], headers: Sequence[str] = DEVICE_HEADERS) -> Column | None:
+def joining_column(
+    table: Table, names: Sequence[str], headers: Sequence[str] = DEVICE_HEADERS, is_subset: bool = False
+) -> Column | None:
     """Return the column that joins the rows to these names; None if the table names no rows, and so goes in order."""
-    column = column_of(table, names)
+    column = column_of(table, names, is_subset)
     if column:
         return column
-    wanted = set(names)
-    overlapping = [column for column in _called(table, headers) if not wanted.isdisjoint(column.cells)]
-    column = overlapping[0] if overlapping else own_names(table, headers)
+    column = likeliest_names(table, names, headers)
     if column:
-        raise ValueError(f"{table.file}, column {quoted(column.header)}, {mismatch(column.cells, names)}")
+        raise ValueError(f"{table.file}, column {quoted(column.header)}, {mismatch(column.cells, names, is_subset)}")
     return None
 
 
-def mismatch(found: Sequence[str], names: Sequence[str]) -> str:
-    """Say how a file's names differ from those that it is joined to."""
-    uses = Counter(found)
+def likeliest_names(table: Table, names: Sequence[str], headers: Sequence[str] = DEVICE_HEADERS) -> Column | None:
+    """Return the first column of names that has any of these, or else the table's own."""
     wanted = set(names)
+    overlapping = [column for column in _called(table, headers) if not wanted.isdisjoint(column.cells)]
+    return overlapping[0] if overlapping else own_names(table, headers)
+
+
+def mismatch(found: Sequence[str], names: Sequence[str], is_subset: bool = False) -> str:
+    """Say how a file's names differ from those that it is joined to."""
+    wanted = set(names)
+    uses = Counter(name for name in found if name in wanted or not is_subset)
     faults = {
         "lacks {}": [name for name in names if name not in uses],
         "has {}, which the others lack": [name for name in uses if name not in wanted],
@@ -197,10 +209,30 @@ class CsvColumn(Params):
         return read_roster(self.csv, self.column)
 
     def values(self, reader: Reader) -> tuple[Any, ...]:
-        values = self.table.column(self.column).values(reader, self.unit)
+        return self._cells.values(reader, self.unit)
+
+    def outcomes(self, reader: Reader) -> tuple[Any, ...]:
+        """Like `values`, for a column to draw from, which may be far longer than its group."""
+        return _outcomes(self._cells, reader, self.unit)
+
+    @property
+    def _cells(self) -> Column:
+        """The column, with just the `rows` in their order."""
+        column = self.table.column(self.column)
         if self.rows is None:
-            return values
-        names = joining_column(self.table, self.rows)
+            return column
+        names = joining_column(self.table, self.rows, is_subset=True)
         if names is None:
             raise ValueError(f"{self.table.file} has no column with the names in `rows`; add one called `device`")
-        return tuple(values[row] for row in row_order(names, self.rows))
+        return Column(self.table.rows_at(row_order(names, self.rows)), column.index)
+
+
+@lru_cache(maxsize=16)
+def _outcomes(column: Column, reader: Reader, unit: str | None) -> tuple[Any, ...]:
+    if isinstance(reader, Quantity | Number):
+        return tuple(column.floats(reader, unit).tolist())
+    kind = column.kind or kind_of(unit or "")
+    if isinstance(reader, EitherQuantity) and kind and kind in reader.kinds:
+        numbers = column.floats(Quantity(kind, reader.sign), unit)
+        return tuple(Measure(number, kind) for number in numbers.tolist())
+    return column.values(reader, unit)

@@ -1,6 +1,7 @@
 """All the devices of a run, as columns of arrays in file order."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -290,7 +291,7 @@ def _mean_of_traces(group: DeviceGroup, streams: Streams) -> Floats:
 
 def _as_rates(speeds: Each[Speed]) -> Each[Any]:
     """A speed follows a trace as a link's rate does, with operations in place of bits."""
-    return Each(speeds.form, tuple(item.value if isinstance(item, Measure) else item for item in speeds.items))
+    return replace(speeds, items=tuple(item.value if isinstance(item, Measure) else item for item in speeds.items))
 
 
 def _power_terms(group: DeviceGroup, streams: Streams, state: State) -> _PowerTerms:

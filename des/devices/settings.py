@@ -113,15 +113,36 @@ class _Names(ListOf):
         return {"anyOf": [super().schema(handler), NAME.schema(handler), Section(CsvColumn).schema(handler)]}
 
 
+class _TableFile(Input):
+    """Reads a table's file, which stands alone or as `{choice: FILE}`."""
+
+    def read(self, raw: Any, context: Context) -> InputFile:
+        return super().read(raw["choice"] if is_drawn_from(raw) else raw, context)
+
+    def schema(self, handler: GetJsonSchemaHandler) -> JsonSchema:
+        file = super().schema(handler)
+        return {"anyOf": [file, {"type": "object", "properties": {"choice": file}, "required": ["choice"]}]}
+
+
+def is_drawn_from(table: Any) -> bool:
+    """Return whether a group's `table`, as it is written, has rows to draw and not one for each device."""
+    return isinstance(table, dict) and table.keys() == {"choice"}
+
+
 class DeviceGroup(Params):
     """Devices described together. Any value but `count` may differ from one to the next."""
 
-    table: Annotated[InputFile, Input()] | None = setting(
-        None, about="A CSV file with one device a row. Its positions, and columns named as keys, fill what is left out."
+    table: Annotated[InputFile, _TableFile()] | None = setting(
+        None,
+        about="A table with one device a row, or `{choice: FILE}` for each device to draw a row. "
+        "Its positions, and columns named as keys, fill what is left out.",
     )
     count: Annotated[int, Whole(1, MOST_DEVICES)] = setting(1, about="The number of devices.")
     names: Annotated[tuple[str, ...], _Names(NAME, "[kitchen, garage]")] | None = setting(
         None, about="The devices' names: a list, or a column of `table`. Default: those in the group's files."
+    )
+    subset: Annotated[str, Word("named", "first", "random")] | None = setting(
+        None, about="Takes only some of the devices in the group's files: its `names`, or `count` of them."
     )
     attach: Annotated[Each[str], OneEach(NAME, None)] = setting(
         NEAREST, about="The node that each device is connected to, or `nearest` for the nearest base station."
@@ -246,7 +267,7 @@ class DeviceGroup(Params):
         """
         streams = Streams.seeded(seed).named("device", name)
         names = self.device_names if by_name else None
-        return streams.each_named(names) if names else streams.at(np.arange(self.count))
+        return (streams.each_named(names) if names else streams.at(np.arange(self.count))).of_entities()
 
     def held_samples(self, streams: Streams) -> Floats:
         return self.samples.draw(streams.named("samples"))
@@ -260,11 +281,12 @@ class DeviceGroup(Params):
             self._check_variation,
             self._check_placement,
             self._check_names,
+            self._check_draws,
             self._check_availability,
             self._check_logs,
         ]
         if not self.table:  # a table that could not be read leaves the count unknown
-            checks += self._length_checks(self, ())
+            checks += self._length_checks()
         return run_checks(*checks)
 
     def _check_placement(self) -> Iterable[Mistake]:
@@ -275,25 +297,35 @@ class DeviceGroup(Params):
         if self.names and not self.table and len(self.names) != self.count:
             yield Mistake(("names",), f"lists {len(self.names):,} names for {self.count:,} devices; make `count` agree")
 
+    def _check_draws(self) -> Iterable[Mistake]:
+        """Choices that share a draw pick the same place only if they are equally long."""
+        lengths: dict[str, int] = {}
+        for key, value in _values(self, ()):
+            if value.shared_draw and lengths.setdefault(value.shared_draw, len(value.items)) != len(value.items):
+                others = f"another with this `draw` has {lengths[value.shared_draw]:,}"
+                yield Mistake(key, f"has {len(value.items):,} values, and {others}; make them agree, or rename one")
+
     def _check_logs(self) -> Iterable[Mistake]:
         try:
             logs = list(self._logs())
         except ValueError:
             return  # a log that cannot be read reports that itself
         names = self.names or self._labels_in_logs()
-        if self.table:
+        if self.table or (self.subset and not names):  # the loader has said why it found no devices
             return
         known = set(names or ())
         for key, outline, device in logs:
             file = outline.file.path.name
             labels = outline.labels
             if len(labels) > 1 and not names:
-                yield Mistake(key, f"has {len(labels):,} devices, and the group has {self.count:,}; make `count` agree")
-            if not names or set(labels) == known:
+                remedy = "make `count` agree, or take some with `subset: first` or `subset: random`"
+                yield Mistake(key, f"has {len(labels):,} devices, and the group has {self.count:,}; {remedy}")
+            if not names or set(labels) == known or (self.subset and known.issubset(labels)):
                 continue
             in_group = known.intersection(labels)
             if len(labels) > 1 or (device is None and in_group):
-                yield Mistake(key, f"{file} {mismatch(labels, names)}")
+                hint = ", or add `subset: named`" if in_group == known else ""
+                yield Mistake(key, f"{file} {mismatch(labels, names, bool(self.subset))}{hint}")
             elif device is not None and in_group - set(names[device : device + 1]):
                 yield Mistake(key, f"{file} is of {quoted(labels[0])}, but is listed for another device; reorder them")
 
@@ -339,18 +371,11 @@ class DeviceGroup(Params):
         if self.radio_power_w is None and (self.uplink == "radio" or isinstance(self.power.transmit_w, AmplifierPower)):
             yield Mistake(("radio_power",), "missing; add the radiated power, such as `23 dBm`")
 
-    def _length_checks(self, section: Params, path: Key) -> Iterator[_Check]:
-        """Yield checks that every list in a section, and in those within it, has an entry for each device."""
-        for name in section.__pydantic_fields__:
-            value = getattr(section, name)
-            if value is None:
-                continue
-            key = (*path, section.key(name))
-            if isinstance(value, Each):
-                yield partial(self._check_length, key, value)
-                yield partial(self._check_offsets, key, value)
-            elif isinstance(value, _SECTIONS_WITH_LISTS):
-                yield from self._length_checks(value, key)
+    def _length_checks(self) -> Iterator[_Check]:
+        """Yield checks that every list has an entry for each device."""
+        for key, value in _values(self, ()):
+            yield partial(self._check_length, key, value)
+            yield partial(self._check_offsets, key, value)
 
     def _check_length(self, key: Key, values: Each[Any]) -> Iterable[Mistake]:
         for mistake in values.length_mistakes(self.count, "devices (`count`)"):
@@ -364,6 +389,16 @@ class DeviceGroup(Params):
 
 
 _SECTIONS_WITH_LISTS = (Power, DynamicPower, AmplifierPower, DeviceOverhead, DeviceVariation, Variation)
+
+
+def _values(section: Params, path: Key) -> Iterator[tuple[Key, Each[Any]]]:
+    """Yield the values that may differ by device, in a group's section and in those within it."""
+    for name in section.__pydantic_fields__:
+        value = getattr(section, name)
+        if isinstance(value, Each):
+            yield (*path, section.key(name)), value
+        elif value is not None and isinstance(value, _SECTIONS_WITH_LISTS):
+            yield from _values(value, (*path, section.key(name)))
 
 
 def _rate_logs(key: str, rates: Each[Any]) -> Iterator[_GroupLog]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...core.errors import Mistake, ScenarioError, quoted, refusal
 from ...core.files.columns import DEVICE_COLUMNS, NOT_DEVICE_COLUMNS, put
-from ...core.files.geography import POSITION, POSITION_NAMES, Points, position_usage, table_points
+from ...core.files.geography import POSITION, POSITION_NAMES, position_usage, table_points
 from ...core.files.headers import Meaning
 from ...core.files.rosters import (
     DEVICE_HEADERS,
@@ -20,35 +20,72 @@ from ...core.files.rosters import (
 )
 from ...core.files.tables import Column, Table, read_table
 from ...core.inputs import InputFile
+from ...core.nested import part_at
 from ...core.readers import NAME, Context, Input, mistakes_in
+from ...core.streams import Streams
+from ...des.devices.settings import is_drawn_from
+from ..written.given import dotted
 from .joins import ColumnUse, column_uses, join, note_usage
 from .log_clocks import log_uses
+from .placing import Placed
+from .subsets import check_subset, take_subset
 
 _KEY_HEADERS = (*POSITION_NAMES, *(header for meaning in DEVICE_COLUMNS for header in meaning.headers))
 _POWER_MODEL_KEYS = {"capacitance", "circuit", "efficiency"}  # a mapping with others is a distribution or a column
 
 
 def expand_group(
-    group: dict[str, Any], nodes: Collection[str], context: Context
-) -> tuple[Points | None, list[Mistake]]:
-    """Change the group in place. Return its table's positions, if they are used, and its mistakes."""
+    group: dict[str, Any], nodes: Collection[str], streams: Streams, context: Context
+) -> tuple[list[Placed], list[Mistake]]:
+    """Change the group in place. Return its table's positions, if they are used, and its mistakes.
+
+    `streams` are for drawing a subset of its files' devices.
+    """
     uses = column_uses({key: value for key, value in group.items() if key != "names"}, context)
+    by_device = [use for use in uses if not use.is_drawn_from]
     has_table = group.get("table") is not None
-    points = None
+    is_drawn = is_drawn_from(group.get("table"))
+    is_subset = group.get("subset") is not None
+    placed = []
     try:
-        if has_table:
-            file = Input().read(group["table"], context)
-            table = _table_of_devices(file)
-            _name_devices(group, table, uses, context)
-            points = _add_columns(group, file, table, uses, nodes, context)
-        else:
-            _name_devices(group, None, uses, context)
+        file = Input().read(_written_file(group), context) if has_table else None
+        table = _table_of_devices(file) if file else None
+        roster = None if is_drawn else table
+        check_subset(group)
+        _name_devices(group, roster, by_device, context)
+        if is_subset:
+            take_subset(group, [*filter(None, [roster]), *(use.column.table for use in by_device)], streams, context)
+        if file and table:
+            placed = _add_columns(group, file, table, uses, nodes, is_subset, context)
+        _share_draws(group, uses, file if is_drawn else None)
     except ValueError as error:
         if not isinstance(group.get("names"), list):
             group.pop("names", None)
         mistakes = mistakes_in(error)
-        return None, [mistake.under("table") if has_table and not mistake.key else mistake for mistake in mistakes]
-    return points, join(uses, _listed_names(group), DEVICE_HEADERS, context)
+        return [], [mistake.under("table") if has_table and not mistake.key else mistake for mistake in mistakes]
+    return placed, join(uses, _listed_names(group), DEVICE_HEADERS, context, is_subset)
+
+
+def _written_file(group: dict[str, Any]) -> Any:
+    return group["table"]["choice"] if is_drawn_from(group["table"]) else group["table"]
+
+
+def _share_draws(group: dict[str, Any], uses: list[ColumnUse], drawn_table: InputFile | None) -> None:
+    """Give the choices from one file one `draw`, so that a device gets a whole row.
+
+    Draws are numbered, so that the name under which a file is saved changes none.
+    """
+    files = [drawn_table] if drawn_table else []
+    for use in sorted((use for use in uses if use.is_drawn_from), key=lambda use: dotted(use.key)):
+        if use.column.csv not in files:
+            files.append(use.column.csv)
+        value = part_at(group, use.key[:-1])
+        if value.get("draw") is None:
+            value["draw"] = _draw_name(files.index(use.column.csv))
+
+
+def _draw_name(number: int) -> str:
+    return f"table-{number + 1}"
 
 
 def _table_of_devices(file: InputFile) -> Table:
@@ -97,7 +134,7 @@ def _found_names(group: dict[str, Any], tables: list[Table], context: Context) -
     outlines = [use.outline(context) for use in log_uses(group)]
     logged_names = [outline.labels for outline in outlines if outline and len(outline.labels) > 1]
     columns = [own_names(table) for table in tables]
-    if logged_names and not any(columns):
+    if logged_names and not any(columns) and group.get("subset") is None:
         columns = [joining_column(table, logged_names[0]) for table in tables]
     naming = [column for column in columns if column]
     if not naming:
@@ -116,13 +153,16 @@ def _add_columns(
     table: Table,
     uses: list[ColumnUse],
     nodes: Collection[str],
+    is_subset: bool,
     context: Context,
-) -> Points | None:
+) -> list[Placed]:
     """Let the table's columns stand in for the keys that the group leaves out. Return its positions, if used."""
-    if group.get("count") not in (None, len(table.rows)):
-        raise refusal((), f"has {len(table.rows):,} rows, one for each device; remove `count`, or make it agree")
-    names = _listed_names(group)
-    joining = _joining(table, names)
+    draw = _draw_name(0) if is_drawn_from(group["table"]) else None
+    names = None if draw else _listed_names(group)
+    if not (draw or is_subset) and group.get("count") not in (None, len(table.rows)):
+        remedy = "remove `count`, or make it agree; or write `table: {choice: FILE}` for each device to draw a row"
+        raise refusal((), f"has {len(table.rows):,} rows, one for each device; {remedy}")
+    joining = _joining(table, names, is_subset)
     order = row_order(joining, names) if joining and names else list(range(len(table.rows)))
     found = _columns_by_key(table)
     given = {meaning.key for meaning in _meanings(nodes) if _is_given(group, meaning.key)}
@@ -143,14 +183,19 @@ def _add_columns(
 
     for key, column in found.items():
         if key not in given:
-            value = {"csv": group["table"], "column": column.header}
+            value = {"csv": _written_file(group), "column": column.header}
             if joining and joining.cells != names:
                 value["rows"] = names
+            if draw:
+                value = {"choice": value, "draw": draw}
             put(group, key, "radio" if set(column.cells) == {"radio"} else value)
     note_usage(file, table, used, context)
-    group["count"] = len(table.rows)
+    if draw and not used and not any(use.is_drawn_from and use.column.csv == file for use in uses):
+        raise ValueError(f"{table.file} gives no key that the group leaves out; call a column like one, as `uplink`")
+    if not draw:
+        group["count"] = len(order)
     del group["table"]
-    return points._replace(pairs=points.pairs[order]) if points else None
+    return [Placed(group, points._replace(pairs=points.pairs[order]), draw)] if points else []
 
 
 def _columns_by_key(table: Table) -> dict[str, Column]:
@@ -168,13 +213,13 @@ def _columns_by_key(table: Table) -> dict[str, Column]:
     return found
 
 
-def _joining(table: Table, names: list[str] | None) -> Column | None:
+def _joining(table: Table, names: list[str] | None, is_subset: bool) -> Column | None:
     """Return the column that joins the table's rows to the devices' names."""
     if not names:
         return None
     # Names that come from the table itself may be numbers under any header.
     source = next((column for column in table.columns if column.cells == names), None)
-    return column_of(table, names) or source or joining_column(table, names)
+    return column_of(table, names) or source or joining_column(table, names, is_subset=is_subset)
 
 
 def _column_for(meaning: Meaning, table: Table) -> Column | None:

@@ -23,7 +23,7 @@ def laid_out(sites: Sites, data: dict[str, Any], context: Context, mistakes: lis
     if covered and network.get("area") is None:
         network["area"] = covered.plain()
     ground = _ground(network, context)
-    streams = _streams(data, context).named("sites")
+    streams = seeded_streams(data, context).named("sites")
     try:
         positions_m = sites.layout.positions_m(ground, streams)
     except ValueError as error:
@@ -46,7 +46,7 @@ def _count_group(name: str, group: dict[str, Any], data: dict[str, Any], context
     key = ("devices", name, "density")
     density_per_m2 = Quantity(Kind.PER_AREA, "positive").read(group["density"], context)
     ground = _ground(data["network"], context)
-    streams = _streams(data, context).named("density", name)
+    streams = seeded_streams(data, context).named("density", name)
     rivals = [rival for rival in ("count", "names", "position", "around_station") if group.get(rival) is not None]
     if rivals:
         return [Mistake(key, f"draws the devices' number and places, so it cannot go with `{rivals[0]}`; remove one")]
@@ -62,6 +62,7 @@ def drawn_by_seed(given: dict[str, Any]) -> list[Any]:
     """Return the parts of a scenario, as it was given, whose plain keys may differ from seed to seed."""
     groups = [group for group in mapping_at(given, "devices").values() if isinstance(group, dict)]
     parts = [group.get("density") for group in groups]
+    parts += [group["subset"] for group in groups if group.get("subset") == "random"]
     layout = mapping_at(given, "network", "sites", "layout")
     if layout.get("kind") != "hexagonal":
         parts.append(layout)
@@ -73,5 +74,8 @@ def _ground(network: dict[str, Any], context: Context) -> Ground:
     return Network.read(keys | {"nodes": {"any": {}}}, context).ground
 
 
-def _streams(data: dict[str, Any], context: Context) -> Streams:
-    return Streams.seeded(Whole(0, 2**63 - 1).read(data.get("seed") or 0, context))
+def seeded_streams(data: dict[str, Any], context: Context) -> Streams:
+    try:
+        return Streams.seeded(Whole(0, 2**63 - 1).read(data.get("seed") or 0, context))
+    except ValueError:  # the checks report it
+        return Streams.seeded(0)

@@ -10,7 +10,7 @@ from ...core.readers import Context
 from ...des.network.sources import GRAPH, Parts, Sites
 from ..written.overrides import wildcard
 from .device_tables import expand_group
-from .drawing import count_devices, laid_out
+from .drawing import count_devices, laid_out, seeded_streams
 from .joins import column_uses, join
 from .log_clocks import log_uses, share_time_zero
 from .placing import Placed, write_positions
@@ -28,9 +28,10 @@ def expand(data: dict[str, Any], context: Context) -> list[Mistake]:
     node_names = {str(name) for name in mapping_at(network, "nodes")}
     for name, group in mapping_at(data, "devices").items():
         if isinstance(group, dict):
-            points, group_mistakes = expand_group(group, node_names, context)
-            if points:
-                placed.append(Placed(group, points))
+            of_group, group_mistakes = expand_group(
+                group, node_names, seeded_streams(data, context).named("subset", str(name)), context
+            )
+            placed += of_group
             mistakes += [mistake.under("devices", name) for mistake in group_mistakes]
     with suppress(ValueError):
         write_positions(network, placed, context)

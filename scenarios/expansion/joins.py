@@ -32,6 +32,11 @@ class ColumnUse(NamedTuple):
     written: dict[str, Any]
     column: CsvColumn
 
+    @property
+    def is_drawn_from(self) -> bool:
+        """Whether its rows are measurements to choose among, and so of no one device."""
+        return self.key[-1:] == ("choice",)
+
 
 def column_uses(data: dict[str, Any], context: Context) -> list[ColumnUse]:
     """Return the `{csv, column}` values that can be read. The scenario's checks report the others."""
@@ -45,15 +50,22 @@ def column_uses(data: dict[str, Any], context: Context) -> list[ColumnUse]:
     return uses
 
 
-def join(uses: list[ColumnUse], names: Sequence[str] | None, headers: Sequence[str], context: Context) -> list[Mistake]:
+def join(
+    uses: list[ColumnUse],
+    names: Sequence[str] | None,
+    headers: Sequence[str],
+    context: Context,
+    is_subset: bool = False,
+) -> list[Mistake]:
     """Give each use the `rows` that put it in the order of the names. `headers` are those of columns of names."""
     mistakes = []
-    for key, written, column in uses:
+    for use in uses:
+        key, written, column = use
         table = column.table
-        used = {table.column(column.column).header: dotted(key)}
-        wanted = list(column.rows or names or ())
+        used = {table.column(column.column).header: dotted(key[:-1] if use.is_drawn_from else key)}
+        wanted = [] if use.is_drawn_from else list(column.rows or names or ())
         try:
-            joining = joining_column(table, wanted, headers) if wanted else None
+            joining = joining_column(table, wanted, headers, is_subset) if wanted else None
         except ValueError as error:
             mistakes.append(Mistake(key, str(error)))
             joining = None

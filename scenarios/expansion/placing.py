@@ -15,26 +15,27 @@ class Placed(NamedTuple):
 
     owners: dict[str, Any] | list[dict[str, Any]]
     points: Points
+    draw: str | None = None  # the name of the draw, if devices choose among the points
 
 
 def write_positions(network: dict[str, Any], placed: list[Placed], context: Context) -> None:
     """Give each owner its `position`. Degrees need an `origin` and suggest an `area`, so add those that are missing."""
     if not placed:
         return
-    degrees = [points.pairs for _, points in placed if points.in_degrees]
+    degrees = [points.pairs for _, points, _ in placed if points.in_degrees]
     has_origin = network.get("origin") is not None
     if degrees and not has_origin:
         network["origin"] = np.concatenate(degrees).min(axis=0).tolist()
     origin = Network.read({"origin": network.get("origin"), "nodes": {"any": {}}}, context).origin
-    for owners, points in placed:
+    for owners, points, draw in placed:
         positions = [_in_metres(point) for point in points.metres(origin).round(6).tolist()]
         if isinstance(owners, list):
             for node, position in zip(owners, positions, strict=True):
                 node.setdefault("position", position)
         else:
-            owners["position"] = positions
+            owners["position"] = {"choice": positions, "draw": draw} if draw else positions
     if degrees and network.get("area") is None and network.get("area_corner") is None:
-        _write_area(network, np.concatenate([points.metres(origin) for _, points in placed]), has_origin)
+        _write_area(network, np.concatenate([points.metres(origin) for _, points, _ in placed]), has_origin)
 
 
 def _write_area(network: dict[str, Any], points_m: Floats, has_origin: bool) -> None:
