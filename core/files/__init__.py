@@ -28,6 +28,8 @@ Logs, with rows over time. A new format's parser returns what the CSV one of its
 
 Graphs:
 
-- `graphs.py`: a parser for each format, which gives a networkx graph.
+- `graphs.py`: a graph's nodes and links, in whatever format. `edge_lists.py` reads those that are tables.
+- `latency_matrices.py`: square tables of times.
 - `graph_attributes.py`: the keys that the attributes of its nodes and links give.
+- `link_labels.py`: the speed in a link's label.
 """

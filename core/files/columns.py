@@ -83,7 +83,14 @@ LINK_RATE = Meaning(
     hints=("throughput", "bitrate", "datarate", "cap", "mbps", "gbps"),
     texts=("unlimited",),
 )
-LINK_LATENCY = Meaning("latency", ("latency", "delay"), (Kind.TIME,), hints=("rtt", "lat", "ping", "propagation"))
+LINK_LATENCY = Meaning(
+    "latency",
+    ("latency", "delay"),
+    (Kind.TIME,),
+    hints=("rtt", "lat", "ping", "propagation", "avg_rtt", "mean_rtt", "min_rtt", "round_trip", "round_trip_time"),
+    instead="call it `latency` if it is one way; for round trips, call it `rtt` and add `latencies: round-trip`",
+)
+LINK_ROUND_TRIP = Meaning("latency", ("rtt", "ping", "round_trip", "round_trip_time", "latency", "delay"), (Kind.TIME,))
 LINK_LENGTH = Meaning("length", ("distance", "dist", "length"), (Kind.DISTANCE,))
 LINK_OUTAGES = Meaning("outages", ("outages",), (Kind.TIME,), instead="write them in `network.links`")
 

@@ -15,9 +15,10 @@ from ..errors import quoted
 from ..notes import Columns
 from ..readers import Context, Quantity, Reader
 from ..units import Kind
-from .columns import LINK_LATENCY, LINK_LENGTH, LINK_OUTAGES, LINK_RATE, NODE_COLUMNS, put
+from .columns import LINK_LATENCY, LINK_LENGTH, LINK_OUTAGES, LINK_RATE, LINK_ROUND_TRIP, NODE_COLUMNS, put
 from .geography import LATITUDE, LATITUDE_NAMES, LONGITUDE, LONGITUDE_NAMES, POSITION, Points
 from .headers import DEGREES, Meaning, name_and_unit, resembled, unit_in
+from .link_labels import speed_in_label
 
 _RATE = Quantity(Kind.RATE, unlimited=True)
 _TIME = Quantity(Kind.TIME)
@@ -25,7 +26,7 @@ _METRES = Quantity(Kind.DISTANCE, "any")
 _LENGTH = Quantity(Kind.DISTANCE)
 _PLAIN_NUMBER = re.compile(r"[-+]?[.\d]+(?:[eE][-+]?\d+)?|inf")
 _PAIR = re.compile(r"[(\[]?\s*([-+.\deE]+)\s*[, ]\s*([-+.\deE]+)\s*[)\]]?")
-_BIT_RATE = re.compile(r"[\d.]+ ?[kKMGT](bps|bit/s|b/s)")
+_LABELS = ("linklabel", "link_label", "label")
 _CONTEXT = Context()
 # A value's digits do not decide what its attribute resembles, so thousands of links share a few answers.
 _DIGITS = re.compile(r"\d+")
@@ -213,27 +214,40 @@ class NodeAttributes(Attributes):
 
 
 class LinkAttributes(Attributes):
-    def rate_bps(self) -> float | None:
+    @property
+    def label(self) -> str | None:
+        label = self._find(_LABELS)
+        return str(label.value).strip() if label else None
+
+    def rate_bps(self, by_label: Mapping[str, float]) -> float | None:
+        """`by_label` has the speeds that the scenario gives to labels, which come before the file's."""
+        label = self._find(_LABELS)
+        text = str(label.value).strip() if label else ""
+        if label and text in by_label:
+            self._take(label, "rate")
+            return by_label[text]
         raw_speed = self._find(["linkspeedraw"])  # the Topology Zoo's, in bit/s
         if raw_speed:
             return self._quantity(raw_speed._replace(unit="bit/s"), "rate", _RATE, "rate_unit")
         rate = self._find(LINK_RATE.headers, LINK_RATE)
         if rate:
             return self._quantity(rate, "rate", _RATE, "rate_unit")
-        label = self._find(("linklabel", "label"))
-        if label and _BIT_RATE.fullmatch(str(label.value).strip()):
-            return self._quantity(label, "rate", _RATE, "rate_unit")
+        # Under a plain `label`, `E1` may just be the first edge.
+        if label and (labelled_bps := speed_in_label(text, knows_carriers=label.written.casefold() != "label")):
+            return self._quantity(label._replace(value=_RATE.write(labelled_bps)), "rate", _RATE, "rate_unit")
         self._refuse_near_misses(LINK_RATE)
         return None
 
-    def latency_s(self) -> float | None:
-        latency = self._find(LINK_LATENCY.headers, LINK_LATENCY)
+    def latency_s(self, is_round_trip: bool) -> float | None:
+        """Return the latency one way."""
+        meaning = LINK_ROUND_TRIP if is_round_trip else LINK_LATENCY
+        latency = self._find(meaning.headers, meaning)
         if latency is None:
             self._refuse_near_misses(LINK_OUTAGES, LINK_LATENCY)
             return None
         latency_s = self._quantity(latency, "latency", _TIME, "latency_unit")
         self._refuse_near_misses(LINK_OUTAGES)
-        return latency_s
+        return latency_s / 2 if is_round_trip else latency_s
 
     def length_m(self, ends_are_placed: bool) -> float | None:
         """A length with no unit gives way to the positions of the link's ends."""

@@ -1,18 +1,37 @@
-"""GraphML, GML and node-link JSON, as networkx graphs. A new format is a parser in `_PARSERS`."""
+"""A graph's nodes and links, from an edge list or from a format that networkx parses. Those are in `_PARSERS`."""
 
+import io
 import json
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import networkx as nx
 import numpy as np
 
 from ..errors import printable, quoted
 from ..inputs import InputFile
+from .edge_lists import Edge, read_edge_list
+from .naming import ColumnNames
 
 Graph: TypeAlias = "nx.Graph[Any]"
+
+_FORMATS = "GraphML, GML, GEXF or node-link JSON, with its own ending, or an edge list or a matrix"
+# The beginnings of formats that would otherwise pass for edge lists.
+_NO_TABLE = re.compile(
+    r"\s*(?:<|(?:strict\s+)?(?:di)?graph\b.*\s*[\[{]|\*vertices|creator\s+\"|topology:)", re.IGNORECASE
+)
+_LINK_WITH_A_DICT = re.compile(r"^\S+ \S+ \{.*\}$", re.MULTILINE)  # as networkx writes edge lists
+
+
+class GraphFile(NamedTuple):
+    """The attributes of each node by its id, and the links. `used` has the headers of an edge list's two ends."""
+
+    nodes: dict[Any, dict[Any, Any]]
+    edges: list[Edge]
+    is_directed: bool
+    used: dict[str, str]
 
 
 class _RepeatedLink(Exception):
@@ -43,17 +62,46 @@ _PARSERS: dict[str, Callable[[str], Graph]] = {
     ".graphml": nx.parse_graphml,
     ".xml": nx.parse_graphml,
     ".gml": _parse_gml,
+    ".gexf": lambda text: nx.read_gexf(io.BytesIO(text.encode())),
     ".json": _parse_node_link,
 }
 
 
-def parse_graph(file: InputFile) -> Graph:
-    """Return the file's graph, in the format that its name ends in, or raise a ValueError."""
+def _parser_of(file: InputFile) -> Callable[[str], Graph] | None:
+    """Return None for a table, which JSON may be too, as a list of records."""
+    if file.suffix in _PARSERS:
+        return None if re.match(r"\s*\[", file.text) and file.suffix == ".json" else _PARSERS[file.suffix]
+    if _NO_TABLE.match(file.text):
+        raise ValueError(f"the format of {quoted(file.path.name)} is not known; give {_FORMATS}")
+    if _LINK_WITH_A_DICT.search(file.text[:4096]):
+        return lambda text: nx.parse_edgelist(text.splitlines(), create_using=nx.MultiDiGraph())
+    return None
+
+
+def is_table(file: InputFile) -> bool:
+    """Return whether the file is an edge list or a matrix, or raise a ValueError if it is in no format that is read."""
+    return _parser_of(file) is None
+
+
+def parse_graph(file: InputFile, columns: ColumnNames | None = None) -> GraphFile:
+    """Return the file's graph, or raise a ValueError. An edge list is directed: a pair listed both ways is one link."""
+    parser = _parser_of(file)
+    if parser is None:
+        edges, used = read_edge_list(file, columns)
+        return GraphFile({end: {} for edge in edges for end in edge[:2]}, edges, True, used)
+    graph = _parsed(file, parser)
+    # GraphML may state a default for each attribute, which networkx keeps apart.
+    node_defaults = graph.graph.get("node_default", {})
+    edge_defaults = graph.graph.get("edge_default", {})
+    nodes = {node: node_defaults | data for node, data in graph.nodes(data=True)}
+    edges = [(source, target, edge_defaults | data) for source, target, data in graph.edges(data=True)]
+    return GraphFile(nodes, edges, graph.is_directed(), {})
+
+
+def _parsed(file: InputFile, parser: Callable[[str], Graph]) -> Graph:
     name = file.path.name
-    if file.suffix not in _PARSERS:
-        raise ValueError(f"the format of {quoted(name)} is not known; end it in .graphml, .gml or .json")
     try:
-        return _PARSERS[file.suffix](file.text)
+        return parser(file.text)
     except _RepeatedLink as repeated:
         ends = " to ".join(map(quoted, repeated.args))
         raise ValueError(f"{name} lists {ends} twice, with other values; keep one, or make it a multigraph") from None

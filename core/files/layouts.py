@@ -28,7 +28,8 @@ def find_layout(file: InputFile, names: Sequence[str]) -> Layout:
     for delimiter in _DELIMITERS:
         tops[delimiter] = _top_rows(file, delimiter)
         layout = _layout_among(tops[delimiter], delimiter, wanted)
-        if layout and not layout.has_comments:
+        is_split_comment = commented and layout and delimiter == SPACES and layout.lines_above == commented.lines_above
+        if layout and not (layout.has_comments or is_split_comment):
             return layout
         commented = commented or layout
     if commented:

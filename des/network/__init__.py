@@ -1,6 +1,8 @@
 """The wired network of servers, routers and base stations.
 
-- `sources`: nodes and links from graph files and from tables of base stations.
+- `sources`: what the two sections that bring in nodes and links share.
+- `graph_source`: the one for graph files. `graph_links` makes links of their edges.
+- `sites`: the one for tables and layouts of base stations.
 - `settings`: what a scenario says about nodes, links and TCP.
 - `flows`: what it says about other traffic.
 - `topology`: the network as a graph, and the shortest paths through it.

@@ -32,7 +32,8 @@ from ...core.readers import (
 )
 from ...core.units import Kind, Measure
 from ..overhead import ServerOverhead
-from .sources import GRAPH, GraphSource, Sites
+from .graph_source import GRAPH, GraphSource
+from .sites import Sites
 
 NEAREST = "nearest"
 DEFAULT_QUEUE_PACKETS = 1000  # as on an interface of Linux

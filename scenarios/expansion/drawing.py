@@ -12,7 +12,8 @@ from ...core.streams import Streams
 from ...core.units import Kind
 from ...des.devices.settings import MOST_DEVICES
 from ...des.network.settings import Network
-from ...des.network.sources import Parts, Sites
+from ...des.network.sites import Sites
+from ...des.network.sources import Parts
 
 
 def laid_out(sites: Sites, data: dict[str, Any], context: Context, mistakes: list[Mistake]) -> Parts:

@@ -7,7 +7,9 @@ from ...core.errors import Mistake
 from ...core.files.rosters import EDGE_HEADERS
 from ...core.nested import mapping_at
 from ...core.readers import Context
-from ...des.network.sources import GRAPH, Parts, Sites
+from ...des.network.graph_source import GRAPH
+from ...des.network.sites import Sites
+from ...des.network.sources import Parts
 from ..written.overrides import wildcard
 from .device_tables import expand_group
 from .drawing import count_devices, laid_out, seeded_streams

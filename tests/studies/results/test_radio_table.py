@@ -37,7 +37,11 @@ def test_each_upload_has_its_gain_sinr_band_power_and_clock():
 
 @pytest.mark.parametrize("interference", [None, "cells"])
 def test_under_fading_the_means_are_over_the_bits(interference):
-    result = run(PAIR, {"radio.fading": {"coherence": "1 ms"}, "radio.interference": interference})
+    silent_cell = {
+        "network.nodes.far": {"position": ["9 km", "0 m"], "bandwidth": "1 MHz"},
+        "network.links": [{"between": ["cloud", "far"], "rate": "1 Gbit/s"}],
+    }
+    result = run(PAIR, silent_cell, {"radio.fading": {"coherence": "1 ms"}, "radio.interference": interference})
     places = Places.of_scenario(result.timeline.system)
     for row in result.radio.itertuples():
         blocks = np.arange(int(row.start_s / 1e-3 + 1e-9), int(row.end_s / 1e-3) + 1)
