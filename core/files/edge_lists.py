@@ -18,10 +18,14 @@ from .tables import Column, Table, read_table
 
 Edge = tuple[Any, Any, dict[Any, Any]]  # its source, its target and its attributes
 
-_SOURCES = ("source", "src", "from", "fromnodeid", "from_node", "from_id", "source_id", "source_node", "origin")
-_SOURCES += ("node1", "node_1", "node_a", "id1", "u")
-_TARGETS = ("target", "dst", "dest", "destination", "to", "tonodeid", "to_node", "to_id", "target_id", "target_node")
-_TARGETS += ("node2", "node_2", "node_b", "id2", "v")
+_SOURCES = (
+    *("source", "src", "from", "fromnodeid", "from_node", "from_id", "source_id", "source_node", "origin"),
+    *("node1", "node_1", "node_a", "id1", "u"),
+)
+_TARGETS = (
+    *("target", "dst", "dest", "destination", "to", "tonodeid", "to_node", "to_id", "target_id", "target_node"),
+    *("node2", "node_2", "node_b", "id2", "v"),
+)
 _QUANTITIES = {name for meaning in (LINK_RATE, LINK_LATENCY, LINK_LENGTH, LINK_ROUND_TRIP) for name in meaning.headers}
 _DECIMAL = re.compile(r"-?\d+[.,]\d+(?:[eE][-+]?\d+)?")
 _LINES_TO_LOOK_AT = 50

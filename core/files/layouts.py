@@ -24,7 +24,7 @@ def find_layout(file: InputFile, names: Sequence[str]) -> Layout:
     """Return the layout whose header is the first row to hold one of the names. One in a comment comes second."""
     wanted = [fold(name) for name in names]
     tops = {}
-    commented = None
+    commented: Layout | None = None
     for delimiter in _DELIMITERS:
         tops[delimiter] = _top_rows(file, delimiter)
         layout = _layout_among(tops[delimiter], delimiter, wanted)

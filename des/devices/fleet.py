@@ -291,7 +291,8 @@ def _mean_of_traces(group: DeviceGroup, streams: Streams) -> Floats:
 
 def _as_rates(speeds: Each[Speed]) -> Each[Any]:
     """A speed follows a trace as a link's rate does, with operations in place of bits."""
-    return replace(speeds, items=tuple(item.value if isinstance(item, Measure) else item for item in speeds.items))
+    rates: tuple[Any, ...] = tuple(item.value if isinstance(item, Measure) else item for item in speeds.items)
+    return replace(speeds, items=rates)
 
 
 def _power_terms(group: DeviceGroup, streams: Streams, state: State) -> _PowerTerms:

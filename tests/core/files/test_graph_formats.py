@@ -194,7 +194,7 @@ def test_a_label_that_states_no_one_speed():
 def test_labels_give_speeds_unless_the_scenario_gives_them():
     text = gml((0, 'LinkLabel "STM-1"'), (0, 'LinkLabel "1-2Gbps"'), (0, 'label "E1"'))
     keys = {"default_latency": "1 s"}
-    with pytest.raises(fedtempo.ScenarioError, match="2 links have no speed.*`rates_by_label` for `1-2Gbps`, `E1`"):
+    with pytest.raises(fedtempo.ScenarioError, match=r"2 links have no speed.*`rates_by_label` for `1-2Gbps`, `E1`"):
         load("net.gml", text, **keys)
     keys |= {"default_rate": "1 bit/s", "rates_by_label": {"1-2Gbps": "1 Gbit/s"}}
     assert load("net.gml", text, **keys).network.links[1].rate == 155.52e6 + 1e9 + 1
