@@ -181,15 +181,17 @@ class Radio(Params):
     def band_for_hz(self, rate_bps: Floats, received_w: Floats, noise: Noise | None = None) -> Floats:
         """Return the least band that carries each rate; infinite where none does."""
         noise = noise or Noise.of(self.noise)
-        if not np.any(noise.density_w_per_hz):  # the efficiency is then the same on any band
+        if not np.count_nonzero(noise.density_w_per_hz):  # the efficiency is then the same on any band
             return time_for(rate_bps, self.efficiency(received_w, 1.0, noise))
         if self.is_ergodic:
             return self._searched_band_hz(rate_bps, received_w, noise)
-        if np.any(noise.total_w):
+        if np.count_nonzero(noise.total_w):
             band_hz = self._searched_band_hz(rate_bps, received_w, noise)
         else:
             snr = _snr_at_least_band(rate_bps, received_w, noise.density_w_per_hz)
             band_hz = time_for(rate_bps, self._capped_efficiency(snr))
+            if self.min_snr_db is None:
+                return band_hz
         with np.errstate(invalid="ignore"):  # an infinite band, in a cell whose noise has no density
             keeps_min_snr = noise.on(band_hz) <= time_for(received_w, self._min_snr)
         return np.where(keeps_min_snr, band_hz, np.inf)
@@ -235,7 +237,9 @@ def _snr_at_least_band(rate_bps: Floats, received_w: Floats, noise_w_per_hz: Flo
     """
     from scipy.special import lambertw
 
-    a = np.clip(time_for(rate_bps * np.log(2) * noise_w_per_hz, received_w), 1e-300, 1.0)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        u = -lambertw(-a * np.exp(-a), -1).real / a
-    return np.where(a < 1 - 1e-6, u - 1, 0.0)
+    a = np.asarray(np.maximum(time_for(rate_bps * _LN_2 * noise_w_per_hz, received_w), 1e-300))
+    snr = np.zeros(np.shape(a))
+    has_root = a < 1 - 1e-6
+    a = a[has_root]
+    snr[has_root] = -lambertw(-a * np.exp(-a), -1).real / a - 1
+    return snr

@@ -21,9 +21,12 @@ _FACTORS = (np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB))
 
 
 def mix(z: Keys) -> Keys:
-    z = (z ^ (z >> _SHIFTS[0])) * _FACTORS[0]
-    z = (z ^ (z >> _SHIFTS[1])) * _FACTORS[1]
-    return z ^ (z >> _SHIFTS[2])
+    z = z ^ (z >> _SHIFTS[0])  # a new array, which the rest may change in place
+    z *= _FACTORS[0]
+    z ^= z >> _SHIFTS[1]
+    z *= _FACTORS[1]
+    z ^= z >> _SHIFTS[2]
+    return z
 
 
 def _hash(*labels: object) -> int:
@@ -93,7 +96,9 @@ class Streams:
 
     def uniform(self) -> Floats:
         """Return one draw a stream, strictly between 0 and 1."""
-        return ((self.keys >> np.uint64(12)).astype(np.float64) + 0.5) * 2.0**-52
+        draws = (self.keys >> np.uint64(12)).view(np.int64) + 0.5
+        draws *= 2.0**-52
+        return draws
 
     def exponential(self) -> Floats:
         return -np.log(self.uniform())

@@ -109,6 +109,9 @@ _QUANTITY = re.compile(
 )
 
 
+_ALL_KINDS = tuple(Kind)
+
+
 def parse(written: object, *kinds: Kind) -> Measure:
     """Read a quantity of one of the given kinds, or raise a ValueError that gives the remedy.
 
@@ -118,7 +121,16 @@ def parse(written: object, *kinds: Kind) -> Measure:
     Traceback (most recent call last):
     ValueError: `5 MHz` is a frequency; this needs a rate, such as `20 Mbit/s`
     """
-    return _parsed_text(written, kinds) if type(written) is str else _parsed(written, kinds)
+    measure = _of_any_kind(written) if type(written) is str else None
+    return measure if measure and measure.kind in kinds else _parsed(written, kinds)
+
+
+@lru_cache(1024)  # the same few stand in every link, and in every point of a sweep
+def _of_any_kind(text: str) -> Measure | None:
+    try:
+        return _parsed(text, _ALL_KINDS)
+    except ValueError:
+        return None
 
 
 def _parsed(written: object, kinds: tuple[Kind, ...]) -> Measure:
@@ -138,9 +150,6 @@ def _parsed(written: object, kinds: tuple[Kind, ...]) -> Measure:
     if abs(value) > LARGEST or (abs(value) < SMALLEST and float(digits)):
         raise ValueError(f"{quoted(written)} is out of range; stay within {SMALLEST} to {LARGEST} {unit.kind.unit}")
     return Measure(value + 0.0, unit.kind)  # adding zero turns -0.0 into 0.0
-
-
-_parsed_text = lru_cache(1024)(_parsed)  # the same few stand in every link, and in every point of a sweep
 
 
 def _tidied(text: str) -> str:

@@ -115,7 +115,7 @@ class Deadline:
     wait: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # one is made for every job, and a frozen one takes four times as long
 class Cohort:
     """What became of actors that started a program together. One that was late and waited for is both late and done."""
 

@@ -20,7 +20,8 @@ _VALUE = re.compile(r"\s*[-+\N{MINUS SIGN}]?[.,]?\d[\d\s.,:/_+-]*(?:[eET][-+]?\d
 _Rows = list[tuple[int, Cells]]
 
 
-def find_layout(file: InputFile, names: Sequence[str]) -> Layout:
+@lru_cache(maxsize=4)
+def find_layout(file: InputFile, names: tuple[str, ...]) -> Layout:
     """Return the layout whose header is the first row to hold one of the names. One in a comment comes second."""
     wanted = [fold(name) for name in names]
     tops = {}

@@ -99,7 +99,7 @@ def read_table(file: InputFile, *names: str, columns: ColumnNames | None = None,
     if columns is None:
         layout = find_layout(file, names)
     elif isinstance(columns, Renaming):
-        layout = find_layout(file, columns.own_headers)
+        layout = find_layout(file, tuple(columns.own_headers))
     else:
         layout = layout_without_header(file, columns)
     layout = layout._replace(has_comments=layout.has_comments or has_comments)

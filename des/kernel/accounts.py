@@ -126,7 +126,7 @@ class Accounts(EngineBase):
 
     def close_books(self, actors: Ints, wasted: bool) -> None:
         """Decide whether the work of the actors' finished programs was of use, since this was last called for them."""
-        calls.close_books(self._arrays.state, actors, wasted)
+        self._close_books(self._arrays.state, np.ascontiguousarray(actors, np.int64), wasted)
 
     def close_book(self, actor: int, wasted: bool) -> None:
         """Like `close_books`, for one actor."""

@@ -15,6 +15,7 @@ from .state import GLOBAL_SLOTS, NONE
 
 # Python empties the kernel's log about once in this many steps.
 _LOG_CHUNK_ROWS = 1 << 15
+_DIRECT: dict[object, Callable[..., Any]] = {}  # an entry has the same types in every run
 
 
 class EngineBase:
@@ -32,8 +33,9 @@ class EngineBase:
 
         That look takes three times as long as the call. Without it nothing is checked, so pass only arrays of our own.
         """
-        direct: Callable[..., Any] = entry.compile(tuple(map(typeof, (self._arrays.state, *examples))))
-        return direct
+        if entry not in _DIRECT:
+            _DIRECT[entry] = entry.compile(tuple(map(typeof, (self._arrays.state, *examples))))
+        return _DIRECT[entry]
 
     @property
     def now_s(self) -> float:

@@ -92,10 +92,8 @@ class Engine(RouteTables, Accounts, Radios):
             self._arrays.grow(2 * self._room_for_jobs, "jobs", "job_news")
         if len(actors) == 1:
             self._one_actor[0] = actors[0]
-            started = self._submit(self._arrays.state, self._one_actor, program.start, job, round_, wanted)
-        else:
-            started = calls.submit(self._arrays.state, np.asarray(actors), program.start, job, round_, wanted)
-        if not started:
+        numbers = self._one_actor if len(actors) == 1 else np.ascontiguousarray(actors, np.int64)
+        if not self._submit(self._arrays.state, numbers, program.start, job, round_, wanted):
             raise ValueError("an actor runs one program at a time")
 
     @cached_property

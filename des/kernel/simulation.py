@@ -109,6 +109,8 @@ class Simulation(simpy.Environment):
             yield job | self.alarm(deadline.time_s)
             late = self._apply_deadline(job, deadline)
         yield job
+        if len(actors) == 1 and self.engine.outcome(actors.item()) == _DONE:
+            return Cohort(actors, late, nobody, nobody, nobody)
         outcomes = self.engine.outcomes(actors)
         if not np.count_nonzero(outcomes):  # all are done
             return Cohort(actors, late, nobody, nobody, nobody)

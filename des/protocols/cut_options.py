@@ -25,7 +25,7 @@ def cut_options(system: System, cuts: Sequence[int], costs: Sequence[SplitCosts]
     """`common` has the cuts for a device without one of its own."""
     fleet = system.fleet
     own_cuts = fleet.drawn("cut", lambda group: group.cut)[:, None]
-    is_given = np.where(own_cuts > 0, own_cuts == np.array(cuts), np.isin(cuts, common))
+    is_given = np.where(own_cuts > 0, own_cuts == np.array(cuts), [cut in common for cut in cuts])
     if not system.settings.has_memory:
         return CutOptions(np.array(cuts), costs, is_given, is_given, np.zeros(fleet.count))
     at_cuts = [needed_bits(system, each.client_memory_bits, each.client_memory_per_sample_bits) for each in costs]

@@ -36,7 +36,8 @@ class CutTurns:
 
     def turn(self, choices: Ints) -> "Turn":
         if self._first is None or not self._are_alike:
-            self._first = self._turns.turn(choices if np.ptp(choices) else choices.item(0))
+            is_mixed = np.count_nonzero(choices != choices[0])
+            self._first = self._turns.turn(choices if is_mixed else choices.item(0))
             return self._first
         own = choices.copy()
         return self._first.with_other_work(lambda: self._turns.steps(own), lambda: self._program_for(own))

@@ -61,7 +61,7 @@ class Edges:
         edge_of = self._nearest_edge[federation.state.places.nodes] if plan.edge_of is None else plan.edge_of
         if federation.plan_is_new:
             self._last_participants = None
-        if not np.array_equal(edge_of, self._edge_of):
+        if len(edge_of) != len(self._edge_of) or np.count_nonzero(edge_of != self._edge_of):
             self._edge_of = edge_of
             self._edge_nodes = self._levels[0].nodes[edge_of]
             self._last_participants = None

@@ -108,6 +108,6 @@ class SplitTurns:
             *self._backward_processors.steps("backward", amounts.backward_work * samples, samples),
         ]
         passes = np.asarray(amounts.backward_passes, np.int64)
-        if passes.all():
+        if np.count_nonzero(passes) == passes.size:
             return forward + backward
         return [*forward, Repeat(passes, backward)] if passes.any() else forward

@@ -111,7 +111,8 @@ class Federation:
         return self._make_turn(steps, samples, self.system.batching)
 
     def _make_turn(self, steps: Steps, samples: Ints, batching: Batching) -> Turn:
-        if np.any((np.asarray(batching.steps) > 0) & (samples > 0) & (samples != self.fleet.samples)):
+        is_part = samples is not self.fleet.samples and (samples > 0) & (samples != self.fleet.samples)
+        if np.count_nonzero(is_part & (np.asarray(batching.steps) > 0)):
             problem = "gives a device only some of its samples, but `steps` go through all of them; use `epochs`"
             raise refusal(("protocol", "kind"), problem)
         turn = Turn(self.sim.engine, self.system.fleet, self.transport, steps, samples, batching)
@@ -169,7 +170,9 @@ class Federation:
 
     def _begin_round(self, turn: Turn, wait: bool) -> Process[Ints]:
         self._unplayed -= 1
-        candidates = yield from self.participants.able(turn.holders, wait)
+        candidates = turn.holders
+        if not (self.state.presence.always and len(candidates)):
+            candidates = yield from self.participants.able(candidates, wait)
         turn, chosen = yield from self._choose(turn, candidates)
         devices = self.hire(turn, chosen)
         turn = self._local_steps.with_bought_samples(turn)

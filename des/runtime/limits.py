@@ -29,14 +29,18 @@ def check_steps(turn: Turn, settings: RoundSettings, network: Network, logged: b
     steps = 0.0
     rows = 0.0
     bits = 0.0
+    last_times = None
     for step, times in turn.unrolled():
-        steps += turns * _mean(times, turn.holders)
+        if times is not last_times:  # the steps of one loop have theirs in common
+            last_times = times
+            taken = turns * _mean(times, turn.holders)
+        steps += taken
         if network.has_packets and step.state in (State.TRANSMIT, State.RECEIVE):
             bits += turns * _mean(times * step.work, turn.holders)
         if logged and step.kind == "compute":  # the log has a row for each mini-batch
-            times = times * turn.batching.in_all_epochs(turn.samples)
-        if logged:
-            rows += turns * _mean(times, turn.holders)
+            rows += turns * _mean(times * turn.batching.in_all_epochs(turn.samples), turn.holders)
+        else:
+            rows += taken
     check_packets(network, bits)
     if steps > MOST_STEPS:
         problem = f"the run would have about {steps:.0e} steps, and the limit is {MOST_STEPS:.0e}"

@@ -41,7 +41,8 @@ class RoundBook:
     def aggregation(self, node: int, updates: int, late: int, samples: int, result: Version | None) -> None:
         if node not in self._nodes:
             self._run.system.topology.checked(node, 1)
-        self._ledger.aggregations.append(Aggregation(self._run.round, node, self._run.sim.now, updates, late, samples))
+        row = (self._run.round, node, self._run.sim.now, updates, late, samples)
+        self._ledger.aggregations.append(as_row(Aggregation, row))
         self._samples = samples
         self._result = result
 

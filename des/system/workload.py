@@ -1,6 +1,7 @@
 """What training costs: bits to move and work to do."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Annotated
 
 from pydantic import BeforeValidator
@@ -50,7 +51,7 @@ class SplitCosts(Params):
 
     def over(self, base: "SplitCosts") -> "SplitCosts":
         """Return these costs, with whatever they leave out taken from `base`."""
-        given = {name: value for name, value in self if value is not None}
+        given = {name: vars(self)[name] for name in self.__pydantic_fields__ if vars(self)[name] is not None}
         for alternatives in _PER_BATCH.items():
             if given.keys() & alternatives:  # either one clears the other in `base`
                 given = dict.fromkeys(alternatives) | given
@@ -174,9 +175,14 @@ class Workload(Params):
 
     def split_at(self, cut: int | None, base: SplitCosts | None = None) -> SplitCosts:
         """Return the costs at a cut: `split` over `cuts` over `base`."""
-        costs = base or SplitCosts()
+        costs = base or _no_costs()
         if self.cuts and cut in self.cuts:
             costs = self.cuts[cut].over(costs)
         if self.split:
             costs = self.split.over(costs)
         return costs.as_played()
+
+
+@cache
+def _no_costs() -> SplitCosts:
+    return SplitCosts()

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...core.arrays import Floats, Ints, groups
+from ...core.arrays import Floats, Ints, distinct, groups
 from ...core.errors import refusal
 from ...core.units import Kind
 from ..devices.access import Access
@@ -185,9 +185,9 @@ class Transport:
 
         Devices share a server's cores, and each uses at most one. A server without a `speed` takes no time.
         """
-        nodes, positions = np.unique(servers, return_inverse=True)
+        nodes = distinct(np.asarray(servers))
         routes = np.array([self._route_of_cores(node, work) for node in nodes.tolist()])
-        return self._engine.add_route_table(self._fleet.everyone, State.IDLE, route=routes[positions])
+        return self._engine.add_route_table(self._fleet.everyone, State.IDLE, route=routes[nodes.searchsorted(servers)])
 
     def _route_of_cores(self, server: int, work: Kind) -> int:
         node = self._topology.nodes[server]

@@ -228,7 +228,8 @@ def _of_workload(scenario: Scenario) -> Mistakes:
     elif not _is_built_in(protocol):
         return
     elif not isinstance(protocol, Splitting):
-        is_whole = any(not workload.split_at(cut).left_out() for cut in workload.cuts or [None])
+        cuts: Iterable[int | None] = workload.cuts or ([None] if workload.split else [])
+        is_whole = any(not workload.split_at(cut).left_out() for cut in cuts)
         if not is_whole and not scenario.learning:
             reason = f"under {quoted(protocol.kind)}, which reads `model_size` and `work_per_sample`; remove it"
             yield from _idle(workload, key, "split cuts", reason)
