@@ -7,7 +7,7 @@ import numpy as np
 from ...core.arrays import Floats
 from ..devices.fleet import Fleet
 from ..kernel.engine import Engine
-from .ledger import Round, as_row
+from .ledger import Round, Rows
 from .tails import Tails
 
 # Reading so many devices' accounts takes about as long as one update does.
@@ -54,7 +54,7 @@ class RoundEnergy:
         self._added_j = 0.0
         return energy_j if energy_j > 0 else 0.0
 
-    def correct(self, rounds: list[Round], empty_at_s: Floats) -> None:
+    def correct(self, rounds: Rows[Round], empty_at_s: Floats) -> None:
         """Take out the idle energy that devices did not draw once they were empty, and add any tails that are owed.
 
         `empty_at_s` is NaN for the other devices.
@@ -62,13 +62,12 @@ class RoundEnergy:
         empty = np.flatnonzero(empty_at_s < np.inf)
         if self._reads_accounts or not (len(empty) or self._tails) or not rounds:
             return
-        columns = {name: [row[at] for row in rounds] for at, name in enumerate(Round._fields)}
-        in_rounds_j = partial(_in_rounds_j, np.array(columns["end_s"]), np.array(columns["round_s"]))
-        energy_j = np.array(columns["energy_j"]) - in_rounds_j(self._engine.idle_power_w(empty), empty_at_s[empty])
+        in_rounds_j = partial(_in_rounds_j, np.array(rounds.column("end_s")), np.array(rounds.column("round_s")))
+        undrawn_j = in_rounds_j(self._engine.idle_power_w(empty), empty_at_s[empty])
+        energy_j = np.array(rounds.column("energy_j")) - undrawn_j
         if self._tails:
             energy_j += in_rounds_j(*self._tails.changes(empty_at_s))
-        columns["energy_j"] = np.maximum(energy_j, 0.0).tolist()
-        rounds[:] = [as_row(Round, values) for values in zip(*columns.values(), strict=True)]
+        rounds.set_column("energy_j", np.maximum(energy_j, 0.0).tolist())
 
 
 def _in_rounds_j(ends_s: Floats, lengths_s: Floats, power_w: Floats, from_s: Floats) -> Floats:

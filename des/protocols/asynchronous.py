@@ -3,7 +3,8 @@
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 import numpy as np
 import simpy
@@ -16,7 +17,6 @@ from ...core.readers import Count, NotNegative, Number, Whole, Word
 from ...core.registry import Registry
 from ...core.schedule import Version
 from ...games.base import Decision
-from ..accounting.ledger import as_row
 from .base import PROTOCOLS, Protocol
 from .dispatch import dispatch
 from .features import Feature, Unsupported
@@ -78,7 +78,8 @@ class Constant(Staleness):
         return 1.0
 
 
-class Update(NamedTuple):
+@dataclass(slots=True)
+class Update:
     device: int
     start: Version  # the model that it downloaded
     start_round: int
@@ -177,7 +178,7 @@ class _Server:
 
     def start_turn(self, device: int) -> None:
         """Let a device that is present download the model, train and upload."""
-        self._under_way[device] = as_row(Update, (device, self._run.model, self._run.round))
+        self._under_way[device] = Update(device, self._run.model, self._run.round)
         self._turns.start(device)
 
     def buffered_devices(self) -> list[int]:

@@ -7,7 +7,7 @@ import numpy as np
 from ...core.arrays import Ints
 from ...core.schedule import Version
 from ..accounting.energy import RoundEnergy
-from ..accounting.ledger import Aggregation, Round, as_row
+from ..accounting.ledger import Aggregation, Round
 from ..accounting.updates import Tally
 from ..state import RunState
 from .models import Contents
@@ -71,15 +71,15 @@ class RoundBook:
         assert self._server is not None
         for device in devices:
             self._ledger.rounds_joined[device] += 1
-        row = (self._run.round, self._server, self._run.sim.now, updates, tally.late, samples)
-        self._ledger.aggregations.append(as_row(Aggregation, row))
+        row = (self._run.round, self._server, self._run.sim.now, updates, tally.late, samples)  # an `Aggregation`
+        self._ledger.aggregations.append(row)
         self._write_row(len(devices), samples, tally, columns)
 
     def _write_row(self, participants: int, samples: int, tally: Tally, columns: dict[str, float]) -> None:
         number = self._run.round
         now_s = self._run.sim.now
         length_s = now_s - self._began_s
-        row = (
+        row = (  # of a `Round`
             number,
             now_s,
             length_s,
@@ -92,7 +92,7 @@ class RoundBook:
             samples,
             self.energy.read_j(length_s),
         )
-        self._ledger.rounds.append(as_row(Round, row))
+        self._ledger.rounds.append(row)
         for name, value in columns.items():
             if name in self._taken_columns:
                 raise ValueError(f"the rounds' table has its own `{name}`; give your column another name")

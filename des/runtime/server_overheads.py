@@ -59,7 +59,7 @@ class ServerOverheads:
     def check_spent(self) -> None:
         """Refuse the results of a protocol that aggregated at a node in no time, though that has an `overhead`."""
         for node in self._overheads:
-            if not self._aggregations[node] and any(row.node == node for row in self._run.ledger.aggregations):
+            if not self._aggregations[node] and node in self._run.ledger.aggregations.column("node"):
                 name = self._run.system.topology.names[node]
                 problem = f"has no effect, as this protocol aggregates at {quoted(name)} in no time"
                 remedy = "let it `yield from federation.aggregating(node, updates)` first"

@@ -35,6 +35,7 @@ class SingleTurns:
         self._expected_s = expected_s
         self._usual_way = usual_way
         self._then = then
+        self._on_end = self._end  # bound once, as each turn under way holds it
         run.presence.expect_single_questions()
 
     def start(self, device: int) -> None:
@@ -45,7 +46,7 @@ class SingleTurns:
             return
         if run.presence.can_fail:
             run.presence.schedule_failure_of(device, self._expected_s)
-        run.sim.send_on_errand(self._program, device, run.round, self._end)
+        run.sim.send_on_errand(self._program, device, run.round, self._on_end)
 
     def _end(self, device: int, started_s: float) -> None:
         self._then(device, self._updates.end_one(device, started_s))

@@ -99,7 +99,7 @@ def _server_rows(timeline: "Timeline", first_node: int, kinds: list[str]) -> Row
 def _aggregation_rows(timeline: "Timeline", first_node: int, kind: int) -> Rows:
     aggregated = aggregations(timeline)
     rows = np.zeros(len(aggregated["round"]), LOG_ROW)
-    rows["actor"] = [first_node + row.node for row in timeline.ledger.aggregations]
+    rows["actor"] = [first_node + node for node in timeline.ledger.aggregations.column("node")]
     rows["start_s"] = aggregated["time_s"]
     rows["end_s"] = aggregated["time_s"]
     rows["round"] = aggregated["round"]

@@ -1,13 +1,11 @@
 """A played timeline's summary and tables. Each table is a dict of columns, so that none needs pandas."""
 
 from collections.abc import Iterable
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...channels.traces import Trace
-from ...des.accounting.ledger import Aggregation, Round
 from ...des.devices.names import DeviceNames
 from ...des.program import State
 from . import accounts, packets
@@ -17,14 +15,6 @@ if TYPE_CHECKING:
     from ...des.setup import Setup
 
 Columns = dict[str, Any]
-
-
-def _columns(rows: list[Any], row_type: Any) -> Columns:
-    """Return named tuples as columns, each of the type that its field is annotated with."""
-    columns = {}
-    for index, (name, dtype) in enumerate(row_type.__annotations__.items()):
-        columns[name] = np.array([row[index] for row in rows], dtype)
-    return columns
 
 
 def _texts(texts: Any) -> Any:
@@ -80,7 +70,7 @@ def summary(timeline: "Timeline") -> dict[str, Any]:
         "server_energy_j": float(servers(timeline)["energy_j"].sum()),
         "transfers": timeline.transfers,
         **packets.of_summary(timeline),
-        **{name: sum(map(attrgetter(name), ledger.rounds)) for name in counts},
+        **{name: sum(ledger.rounds.column(name)) for name in counts},
     }
     batteries = _batteries(timeline)
     if batteries:
@@ -100,15 +90,15 @@ def summary(timeline: "Timeline") -> dict[str, Any]:
 def rounds(timeline: "Timeline") -> Columns:
     rows = timeline.ledger.rounds
     notes = timeline.ledger.notes
-    columns = _columns(rows, Round)
+    columns = rows.arrays()
     if not _loses_updates(timeline):
         del columns["lost_updates"]
-    noted = {name: np.array([notes[name].get(row.round, np.nan) for row in rows]) for name in notes}
+    noted = {name: np.array([notes[name].get(number, np.nan) for number in rows.column("round")]) for name in notes}
     return columns | accounts.of_rounds(timeline) | noted
 
 
 def aggregations(timeline: "Timeline") -> Columns:
-    columns = _columns(timeline.ledger.aggregations, Aggregation)
+    columns = timeline.ledger.aggregations.arrays()
     return columns | {"node": _texts(timeline.system.topology.names)[columns["node"]]}
 
 
