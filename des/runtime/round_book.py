@@ -7,7 +7,7 @@ import numpy as np
 from ...core.arrays import Ints
 from ...core.schedule import Version
 from ..accounting.energy import RoundEnergy
-from ..accounting.ledger import Aggregation, Round
+from ..accounting.ledger import Round
 from ..accounting.updates import Tally
 from ..state import RunState
 from .models import Contents
@@ -42,7 +42,7 @@ class RoundBook:
         if node not in self._nodes:
             self._run.system.topology.checked(node, 1)
         row = (self._run.round, node, self._run.sim.now, updates, late, samples)
-        self._ledger.aggregations.append(as_row(Aggregation, row))
+        self._ledger.aggregations.append(row)
         self._samples = samples
         self._result = result
 
