@@ -114,19 +114,19 @@ class PositionTrace(Mobility, Logged):
 
     kind: str = "trace"
     file: Annotated[InputFile, Input()] = setting(
-        about="A CSV file with `device`, `time`, and `x` and `y` or `latitude` and `longitude`."
+        about="A table with `device`, `time` and a position, ns-2's movements, or SUMO's `--fcd-output`."
     )
 
     @property
     def _rows(self) -> PositionLog:
-        return read_position_log(self.file, self.time_unit)
+        return read_position_log(self.file, self.log_keys)
 
     def outline(self) -> Outline:
         return self._rows.outline
 
     def conflicts(self) -> Iterable[Mistake]:
         try:
-            self.outline()
+            self.outline().zero_s(self.time_zero)
         except ValueError as error:
             yield from (mistake.under("file") for mistake in mistakes_in(error))
 
@@ -136,7 +136,7 @@ class PositionTrace(Mobility, Logged):
 
     def start(self, positions_m: Floats, ground: Ground, streams: Streams) -> Mover:
         rows = self._rows
-        log = Log(rows.devices, rows.times_s - rows.outline.zero_s(self.time_zero_s))
+        log = Log(rows.devices, rows.times_s - rows.outline.zero_s(self.time_zero))
         logged_m = rows.points.metres(ground.origin)[log.order]
         devices = rows.outline.numbers(self._names, len(streams))
 

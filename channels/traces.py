@@ -1,4 +1,4 @@
-"""Rates and speeds that change with time: steps, and trace files in CSV or Mahimahi's format."""
+"""Rates and speeds that change with time: steps, and logs in files."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,12 +10,12 @@ from pydantic import GetJsonSchemaHandler
 
 from ..core.arrays import Floats
 from ..core.errors import Mistake, closest, listing, refusal
-from ..core.files.logs import TIME_ZERO, LogFile, Outline
-from ..core.files.mahimahi import read_mahimahi
+from ..core.files.logs import LogFile, Outline
+from ..core.files.mahimahi import is_mahimahi, read_mahimahi
 from ..core.files.rate_logs import SHORTEST_STEP_S, RateLog, read_rate_log, speed_column
 from ..core.inputs import InputFile
 from ..core.params import Params, Section, setting
-from ..core.readers import SPEED, Context, Input, JsonSchema, ListOf, Name, Quantity, Reader, Seconds, mistakes_in
+from ..core.readers import SPEED, Context, Input, JsonSchema, ListOf, Name, Quantity, Reader, mistakes_in
 from ..core.units import Kind, Measure
 from ..core.values import Each, OneEach
 
@@ -99,18 +99,16 @@ class TraceFile(Varying, LogFile):
     """A measured rate, which repeats. A table with a `device` column has one for each device."""
 
     trace: Annotated[InputFile, Input()] = setting(
-        about="A `.csv` file with columns `time` and `rate`; any other file is read as Mahimahi's."
+        about="A table with `time` or `duration` and `rate`, iperf3's output, or a trace of Mahimahi."
     )
-    column: Name | None = setting(None, about="For CSV: the rate's column, if it has another name.")
-    unit: Name | None = setting(None, about="For CSV: the rate's unit, where the file gives none.")
-    time_unit: Name | None = setting(None, about="For CSV: the time's unit, where the file gives none.")
-    time_zero_s: Seconds | None = setting(None, about=TIME_ZERO)
+    column: Name | None = setting(None, about="The rate's column, if it has another name.")
+    unit: Name | None = setting(None, about="The rate's unit, where the file gives none.")
 
     @property
     def _log(self) -> RateLog | None:
-        if self.trace.suffix != ".csv":
+        if is_mahimahi(self.trace):
             return None
-        return read_rate_log(self.trace, self.column, self.unit, self.time_unit)
+        return read_rate_log(self.trace, self.column, self.unit, self.log_keys)
 
     def outline(self) -> Outline | None:
         return self._log.outline if self._log else None
@@ -119,7 +117,7 @@ class TraceFile(Varying, LogFile):
     def patterns(self) -> list[float | Trace]:
         """The rate of each device in the file."""
         if self._log:
-            return _logged_patterns(self._log, self.time_zero_s)
+            return _logged_patterns(self._log, self.time_zero)
         return [_mahimahi_pattern(self.trace)]
 
     @property
@@ -133,15 +131,15 @@ class TraceFile(Varying, LogFile):
         except ValueError as error:
             yield from (mistake.under("trace") for mistake in mistakes_in(error))
             return
-        for name in ("column", "unit", "time_unit", "time_zero_s"):
+        for name in ("column", "unit", "time_zero", *self.log_keys.given):
             if getattr(self, name) is not None and not self._log:
-                reason = "is for a `.csv` file, but this one is read as Mahimahi's: a packet a line, at a millisecond"
+                reason = "is for a table, but this file is read as Mahimahi's: a packet a line, at a millisecond"
                 yield Mistake((self.key(name),), f"{reason}; remove it")
 
 
 @lru_cache(maxsize=256)
-def _logged_patterns(log: RateLog, given_zero_s: float | None) -> list[float | Trace]:
-    zero_s = log.zero_s(given_zero_s)
+def _logged_patterns(log: RateLog, given_zero: float | str | None) -> list[float | Trace]:
+    zero_s = log.zero_s(given_zero)
     return [_from_rows(times_s, rates_bps, zero_s) for times_s, rates_bps in log.rows]
 
 
@@ -188,18 +186,18 @@ class SpeedSteps(Varying):
 class SpeedFile(TraceFile):
     """A measured computing speed, which repeats. A table with a `device` column has one for each device."""
 
-    trace: Annotated[InputFile, Input()] = setting(about="A CSV file with columns `time` and `speed` or `clock`.")
+    trace: Annotated[InputFile, Input()] = setting(about="A table with columns `time` and `speed` or `clock`.")
     column: Name | None = setting(None, about="The speed's column, if it has another name.")
     unit: Name | None = setting(None, about="The speed's unit, where the file gives none.")
 
     @property
     def kind(self) -> Kind:
-        return speed_column(self.trace, self.column, self.unit)[1]
+        return speed_column(self.trace, self.column, self.unit, self.log_keys)[1]
 
     @property
     def _log(self) -> RateLog:
-        header, kind = speed_column(self.trace, self.column, self.unit)
-        return read_rate_log(self.trace, header, self.unit, self.time_unit, kind)
+        header, kind = speed_column(self.trace, self.column, self.unit, self.log_keys)
+        return read_rate_log(self.trace, header, self.unit, self.log_keys, kind)
 
 
 Rate = float | Steps | TraceFile

@@ -11,6 +11,8 @@ from ..core.arrays import Bools, Floats, Ints
 from ..core.errors import Mistake
 from ..core.files.availability_logs import read_availability_log
 from ..core.files.logs import Log, Logged, Outline
+from ..core.files.stamps import DAY_S
+from ..core.files.timed_tables import LogKeys
 from ..core.inputs import InputFile
 from ..core.params import Params, setting
 from ..core.readers import Input, Quantity, mistakes_in
@@ -78,15 +80,15 @@ class OnlineTrace(Availability, Logged):
     """Logged spells online. Outside them a device is offline."""
 
     kind: str = "trace"
-    file: Annotated[InputFile, Input()] = setting(about="A CSV file with `device`, `start` and `end`.")
+    file: Annotated[InputFile, Input()] = setting(about="A table with `device`, `start` and `end`.")
     repeat_s: Spell | None = setting(None, about="Start over after this long, such as `24 h`. Default: never.")
 
     def outline(self) -> Outline:
-        return read_availability_log(self.file, self.time_unit).outline
+        return read_availability_log(self.file, self.log_keys).outline
 
     @property
     def _log(self) -> Log:
-        return _changes(self.file, self.time_unit, self.outline().zero_s(self.time_zero_s))
+        return _changes(self.file, self.log_keys, self.outline().zero_s(self.time_zero), self.repeat_s)
 
     def conflicts(self) -> Iterable[Mistake]:
         try:
@@ -126,9 +128,11 @@ def _status_in_period(log: Log, devices: Ints, time_s: float, period_s: float | 
 
 
 @lru_cache(maxsize=8)
-def _changes(file: InputFile, time_unit: str | None, zero_s: float) -> Log:
+def _changes(file: InputFile, keys: LogKeys, zero_s: float, repeat_s: float | None) -> Log:
     """Return the times at which each device comes and goes, with spells that touch or overlap joined."""
-    spells = read_availability_log(file, time_unit)
+    spells = read_availability_log(file, keys)
+    if repeat_s == DAY_S:
+        spells = spells.within_the_day_from(zero_s)
     devices = np.tile(spells.devices, 2)
     times_s = np.maximum(np.concatenate([spells.starts_s, spells.ends_s]) - zero_s, 0)
     steps = np.repeat([1, -1], len(spells.devices))  # +1 for a start, and -1 for an end

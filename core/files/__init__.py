@@ -20,9 +20,11 @@ Tables with a row for each device, site or edge:
 
 Logs, with rows over time. A new format's parser returns what the CSV one of its kind does:
 
-- `logs.py`: what all share: reading times, whose each row is, and when the run starts.
-- `rate_logs.py`, `mahimahi.py`: rates.
-- `position_logs.py`: movement.
+- `stamps.py`: the ways to write a date or a clock time. `times.py` reads a column of times, in its zone.
+- `timed_tables.py`: a log's table, its column of times and its gaps.
+- `logs.py`: the keys of every log, whose each row is, and when the run starts.
+- `rate_logs.py`, with `iperf.py`; and `mahimahi.py`: rates.
+- `position_logs.py`, with `ns2.py` and `sumo.py`: movement.
 - `availability_logs.py`: periods online.
 - `measured_logs.py`: the rounds or steps of a real training.
 

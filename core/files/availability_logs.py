@@ -8,9 +8,15 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..errors import quoted
 from ..inputs import InputFile
-from .logs import Outline, logged_times_s, sole_or_named_owners
-from .tables import Table, read_table
+from .headers import PERCENT
+from .logs import Outline, Owners, device_column
+from .stamps import DAY_S
+from .tables import Table
+from .timed_tables import LogKeys, may_be_devices, on_their_dates, other_columns, past_midnight, read_log_table
+from .times import read_times
 
+_START_HEADERS = ("start", "start_time")
+_END_HEADERS = ("end", "end_time")
 _STATE_HEADERS = ("state", "status", "online", "available", "availability")
 _OFFLINE = frozenset({"offline", "off", "down", "unavailable", "false", "no", "0"})
 
@@ -23,23 +29,55 @@ class AvailabilityLog(NamedTuple):
     starts_s: Floats
     ends_s: Floats
 
+    def within_the_day_from(self, zero_s: float) -> "AvailabilityLog":
+        """Return a daily timetable with its spells moved into one day, and cut at its end; other logs as they are."""
+        if self.outline.clock.kind != "clock":
+            return self
+        firsts_s = np.full(self.devices.max() + 1, np.inf)
+        np.minimum.at(firsts_s, self.devices, self.starts_s)
+        if (self.ends_s - firsts_s[self.devices] > DAY_S).any():
+            return self
+        starts_s = (self.starts_s - zero_s) % DAY_S
+        ends_s = starts_s + self.ends_s - self.starts_s
+        cut = np.flatnonzero(ends_s > DAY_S)
+        return self._replace(
+            devices=np.append(self.devices, self.devices[cut]),
+            starts_s=zero_s + np.append(starts_s, np.zeros(len(cut))),
+            ends_s=zero_s + np.append(np.minimum(ends_s, DAY_S), ends_s[cut] - DAY_S),
+        )
+
 
 @lru_cache(maxsize=8)
-def read_availability_log(file: InputFile, time_unit: str | None) -> AvailabilityLog:
+def read_availability_log(file: InputFile, keys: LogKeys) -> AvailabilityLog:
     """Read a table with `device`, `start` and `end`, or raise a ValueError."""
-    table = read_table(file, "start")
-    start = table.column("start")
-    end = table.column("end")
-    starts_s = logged_times_s(start, time_unit)
-    ends_s = logged_times_s(end, time_unit)
+    table = read_log_table(file, keys, _START_HEADERS, "device, start, end")
+    start = table.column(*_START_HEADERS)
+    end = table.column(*_END_HEADERS)
+    owners = Owners.of(table, device_column(table))
+    columns, used = on_their_dates([start, end])
+    times = read_times(columns, keys.times._replace(two_parts="hh:mm"))
+    starts_s, ends_s = times.values_s
+    if used or times.clock.kind == "clock":  # a spell may last past midnight
+        lengths_s = ends_s - starts_s + DAY_S * ((ends_s < starts_s) & (starts_s - ends_s < DAY_S))
+        starts_s = starts_s if used else past_midnight(starts_s, owners.numbers)
+        ends_s = starts_s + lengths_s
     backwards = np.flatnonzero(ends_s < starts_s)
     if backwards.size:
         raise ValueError(f"{table.file}, line {table.lines[backwards[0]]}: `end` is before `start`; swap them")
     _refuse_offline_rows(table)
-    owners = sole_or_named_owners(table, columns_read=2)
-    used = {start.header: "start", end.header: "end"}
-    outline = Outline.of(file, table, owners, np.append(starts_s, ends_s), used)
+    used |= {start.header: "start", end.header: "end"}
+    if not (owners.labels or keys.are_all_listed):
+        _refuse_unnamed_devices(table, used)
+    outline = Outline.of(file, table, owners, times._replace(values_s=[starts_s, ends_s]), used)
     return AvailabilityLog(outline, owners.numbers, starts_s, ends_s)
+
+
+def _refuse_unnamed_devices(table: Table, used: dict[str, str]) -> None:
+    """Spells of several devices look like those of one, so a varying column with no unit may name them."""
+    for column in other_columns(table, used):
+        is_measured = column.kind or column.unit == PERCENT or column.name in ("duration", *_STATE_HEADERS)
+        if not is_measured and len(set(column.cells)) > 1:
+            raise may_be_devices(column)
 
 
 def _refuse_offline_rows(table: Table) -> None:

@@ -9,7 +9,7 @@ from itertools import islice
 from ..errors import listing, quoted, suggest
 from ..inputs import InputFile
 from .delimited import COMMENT, SPACES, Cells, Layout, rows_of
-from .headers import fold, is_called
+from .headers import TIME_HEADERS, fold, is_called
 
 _DELIMITERS = (";", "\t", ",", "|", SPACES)  # in the order of trial: a table with semicolons may hold decimal commas
 _HEADER_WITHIN_ROWS = 50
@@ -101,6 +101,13 @@ def has_header(file: InputFile) -> bool:
     above = _rows_above_values(rows)
     has_values = any(_VALUE.fullmatch(cell) for _, row in rows for cell in row)
     return not has_values or any(sum(map(bool, row)) > 1 or len(rows[above][1]) == 1 for _, row in rows[:above])
+
+
+def is_two_bare_columns(file: InputFile) -> bool:
+    """Return whether the file has two columns, and a header neither above them nor in a comment."""
+    if has_header(file) or _usual_width(file, _delimiter_of_rows(file)) != 2:
+        return False
+    return not any(_layout_among(_top_rows(file, each), each, list(TIME_HEADERS)) for each in _DELIMITERS)
 
 
 def _rows_above_values(rows: _Rows) -> int:

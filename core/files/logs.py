@@ -7,8 +7,8 @@ the logs taken together, or 0 where a log of positions or availability counts fr
 import re
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import PrivateAttr
@@ -18,14 +18,17 @@ from ..errors import quoted
 from ..inputs import InputFile
 from ..notes import Columns
 from ..params import Params, setting
-from ..readers import NAME, Name, Quantity, Seconds
-from ..units import Kind
-from .headers import Meaning, fold, resembled
+from ..readers import NAME, Name, Word
+from .headers import Meaning, resembled
+from .naming import ABOUT_COLUMNS, GivenColumns
 from .rosters import DEVICE_HEADERS, is_total
+from .stamps import ORDERS
 from .tables import Column, Table
+from .timed_tables import LogKeys
+from .times import Clock, LoggedTime, TimeKeys, Times, Zone
 
-TIME_ZERO = "The logged time at which the run starts. Default: the one that keeps the scenario's logs aligned."
 _EARLIEST_DATE_S = 1e8  # three years: no run's clock gets there
+_HOUR_S = 3600
 _NUMBERED = re.compile(r"(?:.*\[)?([0-9]{1,30})\]?")  # `7`, or `phones[7]` as in results
 _DEVICE = Meaning("device", ("device",))
 
@@ -43,23 +46,57 @@ class Outline:
     last_s: float
     columns: Columns
     first_step_s: float = np.inf
+    clock: Clock = field(default_factory=Clock)
 
     @staticmethod
-    def of(file: InputFile, table: Table, owners: "Owners", times_s: Floats, used: Mapping[str, str]) -> "Outline":
+    def of(file: InputFile, table: Table, owners: "Owners", times: Times, used: Mapping[str, str]) -> "Outline":
         device = {owners.header: "device"} if owners.labels else {}
         columns = table.usage({**device, **used})
-        return Outline(file, owners.labels, float(times_s.min()), float(times_s.max()), columns)
+        times_s = np.concatenate(times.values_s)
+        outline = Outline(file, owners.labels, float(times_s.min()), float(times_s.max()), columns, clock=times.clock)
+        if times.clock.zone and times.clock.kind == "numbers" and not outline.is_dated:
+            raise ValueError(f"{table.file} has no dates; remove `time_zone`")
+        return outline
 
     @property
     def is_dated(self) -> bool:
         """Whether the times are of a calendar, as Unix times are, and not counted from the run's start."""
-        return self.first_s > _EARLIEST_DATE_S
+        return self.clock.kind == "dates" or self.first_s > _EARLIEST_DATE_S
 
-    def zero_s(self, given_s: float | None) -> float:
-        """Return the logged time at which the run starts."""
-        if given_s is not None:
-            return given_s
-        return self.first_s if self.is_dated else 0.0
+    @property
+    def may_be_stopwatch(self) -> bool:
+        """Whether its clock times start within the first hour, and so may count from the run's start."""
+        return self.clock.kind == "clock" and 0 <= self.first_s < _HOUR_S
+
+    def logged_s(self, time: float | str) -> float:
+        """Return a `time_zero` in the log's own seconds, or raise a ValueError if the log is of another time."""
+        name = self.file.path.name
+        remedy = f"to start the run at its first row, write `time_zero: {self.written(self.first_s)}`"
+        if not isinstance(time, str):
+            if self.is_dated and self.first_s > 2 * time:
+                raise ValueError(f"{name} has dates, and starts years after `time_zero`; {remedy}")
+            return time
+        if self.clock.kind == "numbers" and not self.is_dated:
+            raise ValueError(f"{name} has no dates or clock times, unlike `time_zero`; {remedy}")
+        return self.clock.seconds(time, self.first_s, self.last_s)
+
+    def written(self, time_s: float) -> str:
+        """Return a logged time as `time_zero` takes it. Between braces, YAML needs quotes round a colon."""
+        return f"{time_s:.15g} s" if self.clock.kind == "numbers" else f'"{self.clock.text(time_s)}"'
+
+    def zero_s(self, given: float | str | None) -> float:
+        """Return the logged time at which the run starts, for a log of positions or availability."""
+        name = self.file.path.name
+        first = self.written(self.first_s)
+        if given is not None:
+            zero_s = self.logged_s(given)
+            if isinstance(given, str) and self.is_dated and zero_s > self.last_s > self.first_s:
+                raise ValueError(f"{name} ends before `time_zero`; give a time from `{first}` on, and check its zone")
+            return zero_s
+        if self.may_be_stopwatch and self.first_s:
+            remedy = f"add `time_zero: 0 s` if it counts from the run's start, or else `time_zero: {first}`"
+            raise ValueError(f"{name} starts at {first}, which may be a stopwatch's time or a time of day; {remedy}")
+        return self.first_s if self.is_dated or self.clock.kind == "clock" else 0.0
 
     def numbers(self, names: tuple[str, ...] | None, count: int) -> Ints:
         """Return the log's number for each device of a group. One device's log serves a whole group."""
@@ -74,16 +111,30 @@ class Outline:
 class LogFile(Params):
     """A section that reads a log."""
 
+    columns: GivenColumns | None = setting(None, about=ABOUT_COLUMNS)
+    time_unit: Name | None = setting(None, about="The times' unit, where the file gives none; or `hh:mm` or `mm:ss`.")
+    date_order: Annotated[str, Word(*ORDERS)] | None = setting(
+        None, about="`day-first`, `month-first` or `year-first`, for dates that could be read in two ways."
+    )
+    time_zone: Annotated[str, Zone()] | None = setting(
+        None, about="The zone of dates that give none, such as `Europe/Dublin` or `UTC+01:00`. Default: UTC."
+    )
+    time_zero: Annotated[float | str, LoggedTime()] | None = setting(
+        None, about="The logged time or date at which the run starts. Default: one that keeps the logs aligned."
+    )
+
+    @property
+    def log_keys(self) -> LogKeys:
+        return LogKeys(self.columns, TimeKeys(self.time_unit, self.date_order, self.time_zone))
+
     @abstractmethod
     def outline(self) -> Outline | None:
         """Return what the file holds, or raise a ValueError. A file that is no table has no outline."""
 
 
 class Logged(LogFile):
-    """The keys of a table over time."""
+    """A log of positions or availability, which is joined to its devices by their names."""
 
-    time_unit: Name | None = setting(None, about="The times' unit, where the file gives none.")
-    time_zero_s: Seconds | None = setting(None, about=TIME_ZERO)
     _names: tuple[str, ...] | None = PrivateAttr(None)
 
     def for_devices(self, names: tuple[str, ...] | None) -> Self:
@@ -91,14 +142,6 @@ class Logged(LogFile):
         joined = self.model_copy()
         joined._names = names
         return joined
-
-
-def logged_times_s(column: Column, unit: str | None) -> Floats:
-    """Return a column of times. Every log's times are read here."""
-    if fold(column.header).endswith("_min") and column.table.find(f"{column.name}_max"):
-        remedy = f"call it `{column.name} (min)` if it is in minutes, or else `{column.name}`"
-        raise ValueError(f"{column.table.file}: {quoted(column.header)} may be a minimum; {remedy}")
-    return column.floats(Quantity(Kind.TIME), unit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,17 +158,14 @@ class Owners:
             return Owners("", (), np.zeros(len(table.rows), np.int64))
         labels = _in_numeric_order(_labels_as_they_appear(column))
         number_of = {label: number for number, label in enumerate(labels)}
-        return Owners(column.header, labels, np.array([number_of[label] for label in column.cells], np.int64))
+        return Owners(column.header, labels, np.array(list(map(number_of.__getitem__, column.cells)), np.int64))
 
 
 def _labels_as_they_appear(column: Column) -> tuple[str, ...]:
     """Return each label once. Raise a ValueError for one that cannot name a device."""
     table = column.table
-    first_row: dict[str, int] = {}
-    for row, label in enumerate(column.cells):
-        if label not in first_row:
-            first_row[label] = row
-    labels = Column(table.rows_at(first_row.values()), column.index).values(NAME)
+    first_row = dict(zip(reversed(column.cells), reversed(range(len(column.cells))), strict=True))
+    labels = Column(table.rows_at(sorted(first_row.values())), column.index).values(NAME)
     for label in labels:
         if is_total(label):
             line = table.lines[first_row[label]]
@@ -153,15 +193,6 @@ def device_column(table: Table) -> Column | None:
         if resembled(other.header, "0", [_DEVICE]) and len(set(other.cells)) > 1:
             raise ValueError(f"{table.file}: the column {quoted(other.header)} looks like `device`; {_DEVICE.remedy}")
     return None
-
-
-def sole_or_named_owners(table: Table, columns_read: int) -> Owners:
-    """Return the rows' devices, for a log in which any further column could be what tells them apart."""
-    column = device_column(table)
-    if column is None and sum(map(bool, table.headers)) > columns_read:
-        remedy = "name the column that tells them apart `device`, or remove the other columns if there is only one"
-        raise ValueError(f"{table.file} does not say which device each row is of; {remedy}")
-    return Owners.of(table, column)
 
 
 class Log:

@@ -4,6 +4,8 @@ Each line is a time in milliseconds at which the link may deliver one packet of 
 after which the trace repeats.
 """
 
+import re
+
 import numpy as np
 
 from ..arrays import Floats, distinct
@@ -12,6 +14,12 @@ from ..inputs import InputFile
 
 _PACKET_BITS = 1500 * 8
 _MOST_DIGITS = 12
+_START = re.compile(r"\s*(?:\Z|[-+]?\d+(?:\.\d+)?[ \t]*(?:\n|\Z))")
+
+
+def is_mahimahi(file: InputFile) -> bool:
+    """Return whether a file that is not called a table starts with a number alone on its line, or is empty."""
+    return file.suffix not in (".csv", ".tsv", ".json") and bool(_START.match(file.text))
 
 
 def read_mahimahi(file: InputFile) -> tuple[Floats, Floats, float]:
@@ -38,7 +46,7 @@ def _delivery_times_ms(file: InputFile) -> list[int]:
         if not is_whole_number or int(text) < last_ms:
             raise ValueError(
                 f"{file.path.name}, line {line}: found {quoted(text)}; a Mahimahi trace has one whole number of "
-                "milliseconds a line, in rising order, and a table's name must end in `.csv`"
+                "milliseconds a line, in rising order"
             )
         last_ms = int(text)
         times_ms.append(last_ms)

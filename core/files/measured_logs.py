@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,14 @@ from ..inputs import InputFile
 from ..notes import Columns
 from ..readers import Number, Quantity, Reader, Whole
 from ..units import Kind, kind_of
-from .cells import GAPS
 from .headers import fold, name_and_unit
+from .layouts import has_header
 from .logs import Owners
+from .records import is_json
 from .rosters import DEVICE_HEADERS
+from .stamps import DAY_S, ORDERS
 from .tables import Column, Table, read_table
+from .times import TimeKeys, holds_stamps, read_times
 
 PHASES = ("download", "compute", "upload")
 _SPANS = ("round", *PHASES)
@@ -32,8 +34,7 @@ _READERS: dict[str, Reader] = {
 }
 _TEXTS = ("device", "actor", "kind", "finished")
 _FIELDS = (*_READERS, *_TEXTS)
-# Unix times of the years 2001 to 2286 show their own unit.
-_UNIX_UNITS = {9: "s", 12: "ms", 15: "us", 18: "ns"}
+_HOW_TO_ORDER = "say which, by adding `({})` or `({})` to that header, or to its name in `--column`"
 
 
 @dataclass(frozen=True)
@@ -55,25 +56,42 @@ def read_measured_log(file: InputFile, mapping: Mapping[str, str]) -> LogColumns
     `compute_ms` may stand for `compute_s`.
     """
     mapped = {_field_to_map(name): (header, name_and_unit(name)[1]) for name, header in mapping.items()}
-    table = read_table(file, mapped["round"][0] if "round" in mapped else "round")
+    table = _table(
+        file, [header for header, _ in mapped.values()], mapped["round"][0] if "round" in mapped else "round"
+    )
     found = {field: _column_called(table, header) for field, (header, _) in mapped.items()}
     found = _columns_by_header(table, found) | found
     if "round" not in found:
         raise ValueError(f"{table.file} does not number its rounds; add a column `round`, or map one to it")
-    values: dict[str, Any] = {}
+    units: dict[str, str | None] = dict.fromkeys(found)
+    for field, (_, unit) in mapped.items():
+        if not found[field].kind:
+            units[field] = _unit_in_camel_case(found[field].header, field) or unit or None
+    rounds = _round_numbers(found["round"])
+    values: dict[str, Any] = {"round": rounds, **_stamped_s(found, units, rounds)}
     for field, column in found.items():
-        unit = None
-        if field in mapped and not column.kind:
-            unit = _unit_in_camel_case(column.header, field) or mapped[field][1]
         if field in _TEXTS:
             values[field] = np.array(column.cells, object)
-        elif field == "round":
-            values[field] = _round_numbers(column)
-        else:
-            values[field] = _numbers(column, field, unit or None)
+        elif field not in values:
+            values[field] = _numbers(column, field, units[field])
     owner = found.get("actor") or found.get("device")
     usage = table.usage({column.header: field for field, column in found.items()})
     return LogColumns(values, _names_in(owner) if owner else (), usage)
+
+
+def _table(file: InputFile, mapped_headers: list[str], round_header: str) -> Table:
+    """The columns of a log with no header are called by their numbers, from 1."""
+    are_numbers = bool(mapped_headers) and all(header.isdecimal() and len(header) < 4 for header in mapped_headers)
+    is_bare = not (is_json(file) or has_header(file))
+    if are_numbers and is_bare:
+        return read_table(file, columns=tuple(map(str, range(1, max(map(int, mapped_headers)) + 1))))
+    try:
+        return read_table(file, round_header, has_comments=True)
+    except ValueError:
+        if not is_bare:
+            raise
+    remedy = "add one, or name its columns by their numbers, as in `--column round=1 --column device=2`"
+    raise ValueError(f"{file.path.name} has no header; {remedy}")
 
 
 def _field_of(header: str) -> str | None:
@@ -132,7 +150,7 @@ def _columns_by_header(table: Table, mapped: Mapping[str, Column]) -> dict[str, 
 
 
 def _without_gaps(column: Column) -> tuple[list[int], Column]:
-    rows = [row for row, cell in enumerate(column.cells) if cell.casefold() not in GAPS]
+    rows = np.flatnonzero(~column.gaps).tolist()
     return rows, column if len(rows) == len(column.cells) else Column(column.table.rows_at(rows), column.index)
 
 
@@ -152,24 +170,31 @@ def _round_numbers(column: Column) -> Ints:
 def _numbers(column: Column, field: str, unit: str | None) -> Floats:
     numbers = np.full(len(column.cells), np.nan)
     rows, filled = _without_gaps(column)
-    if not rows:
-        return numbers
-    if field in _STAMPS and ":" in filled.cells[0]:
-        numbers[rows] = [_date_s(filled, row) for row in range(len(rows))]
-        return numbers
-    if field in _STAMPS and not (unit or filled.kind):
-        whole_digits = filled.cells[0].replace(",", ".").partition(".")[0]
-        unit = _UNIX_UNITS.get(len(whole_digits) - 1)
-    numbers[rows] = filled.floats(_READERS[field], unit)
+    if rows and field in _STAMPS:
+        numbers[rows] = read_times([filled], TimeKeys(unit), "any").values_s[0]
+    elif rows:
+        numbers[rows] = filled.floats(_READERS[field], unit)
     return numbers
 
 
-def _date_s(column: Column, row: int) -> float:
-    """Only differences count, so a date without a time zone is taken as UTC."""
-    try:
-        moment = datetime.fromisoformat(column.cells[row])
-    except ValueError:
-        place = f"{column.table.file}, line {column.table.lines[row]}, {quoted(column.header)}"
-        remedy = "write seconds, or a date such as `2026-03-01 14:05:09.25`"
-        raise ValueError(f"{place}: {quoted(column.cells[row])} is no time; {remedy}") from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+def _stamped_s(columns: Mapping[str, Column], units: Mapping[str, str | None], rounds: Ints) -> dict[str, Floats]:
+    """Return the fields that hold dates or clock times. Only differences count, so no zone means UTC."""
+    filled = {field: _without_gaps(column) for field, column in columns.items() if field in _STAMPS}
+    filled = {
+        field: (rows, each) for field, (rows, each) in filled.items() if rows and holds_stamps(each, units[field])
+    }
+    if not filled:
+        return {}
+    remarks = {units[field] for field in filled}
+    keys = TimeKeys(order=next(filter(remarks.__contains__, ORDERS), None))
+    times = read_times([column for _, column in filled.values()], keys, how_to_order=_HOW_TO_ORDER)
+    times_s = np.full((len(rounds), len(filled)), np.nan)
+    for place, (rows, _) in enumerate(filled.values()):
+        times_s[rows, place] = times.values_s[place]
+    if times.clock.kind == "clock":  # each is on the day that puts it nearest to the one before
+        order = np.argsort(rounds, kind="stable")
+        in_order_s = times_s[order]
+        is_given = ~np.isnan(in_order_s)
+        in_order_s[is_given] = np.unwrap(in_order_s[is_given], period=DAY_S)
+        times_s[order] = in_order_s
+    return dict(zip(filled, times_s.T, strict=True))

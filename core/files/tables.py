@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..errors import Mistake, ScenarioError, listing, quoted
 from ..inputs import InputFile
 from ..notes import Columns
 from ..readers import Context, Number, Reader, Text, Whole
 from ..units import Kind, kind_of
-from .cells import decimal_marks_in, plain_numbers, with_decimal_point
+from .cells import GAPS, decimal_marks_in, plain_numbers, with_decimal_point
 from .delimited import Cells, Layout, split_rows
 from .headers import DEGREES, PERCENT, fold, is_called, name_and_unit, unit_in
 from .layouts import find_layout, layout_without_header, no_such_column
@@ -55,7 +55,7 @@ class Table:
         return [Column(self, index) for index in range(len(self.headers))]
 
     def rows_at(self, rows: Collection[int]) -> "Table":
-        return replace(self, lines=[self.lines[row] for row in rows], rows=[self.rows[row] for row in rows])
+        return replace(self, lines=list(map(self.lines.__getitem__, rows)), rows=list(map(self.rows.__getitem__, rows)))
 
     def usage(self, used: Mapping[str, str]) -> Columns:
         """Return the headers that are `used`, with their meanings, and all others."""
@@ -151,6 +151,13 @@ class Column:
     def cells(self) -> list[str]:
         return self._uncached_cells()
 
+    @property
+    def gaps(self) -> Bools:
+        """Which cells are blank, or have a mark such as `-` or `NA` in place of a value."""
+        with suppress(ValueError):
+            return np.isnan(self.plain_numbers)
+        return np.fromiter(map(GAPS.__contains__, map(str.casefold, self.cells)), bool, len(self.cells))
+
     def _uncached_cells(self) -> list[str]:
         return list(map(str.strip, map(itemgetter(self.index), self.table.rows)))
 
@@ -179,8 +186,9 @@ class Column:
                 return numbers
         return np.array(self.values(reader, unit), np.float64)
 
+    @cached_property
     def plain_numbers(self) -> Floats:
-        """Return the cells if all are numbers without a unit, quickly. Otherwise raise a ValueError with no remedy."""
+        """The cells, if all are numbers without a unit. Otherwise this raises a ValueError with no remedy."""
         cells = self._uncached_cells()
         if self.table.delimiter == ",":
             with suppress(ValueError):
@@ -189,7 +197,7 @@ class Column:
 
     def _scaled_at_once(self, reader: Reader, unit: str | None) -> Floats | None:
         """Return the cells times what the number 1 is read as. None if that would differ from reading each."""
-        numbers = self.plain_numbers()
+        numbers = self.plain_numbers
         unit = self._unit_for(reader, unit)
         for extreme in (numbers.min(), numbers.max()):
             reader.read(self._as_written(f"{extreme:.17e}", reader, unit), Context())  # refuses what is out of range
@@ -240,7 +248,8 @@ class Column:
         if isinstance(reader, Number | Whole):
             return number / 100 if unit == PERCENT else number
         if not unit:
-            raise ValueError(f"{quoted(cell)} has no unit; add one to the header, as in `time (s)` or `rate (Mbit/s)`")
+            remedy = "add one to the header or in `columns`, as in `time (s)` or `rate (Mbit/s)`"
+            raise ValueError(f"{quoted(cell)} has no unit; {remedy}")
         return f"{cell} {unit}"
 
 

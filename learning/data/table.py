@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,7 @@ from ...core.errors import Key, Mistake, listing, printable, quoted, refusal
 from ...core.files.cells import with_decimal_point
 from ...core.files.headers import fold, is_called
 from ...core.files.layouts import no_such_column
+from ...core.files.naming import ABOUT_COLUMNS, ColumnNames, GivenColumns
 from ...core.files.rosters import is_total
 from ...core.files.tables import Column, read_table
 from ...core.inputs import InputFile
@@ -139,11 +141,8 @@ class _Sheet:
 
     def _numbers(self, column: Column) -> Array:
         """Return each cell's number, or NaN."""
-        if column.table.delimiter == ",":
-            try:
-                return np.array(column.cells, float)
-            except ValueError:
-                pass
+        with suppress(ValueError):
+            return column.plain_numbers
 
         @cache
         def number(cell: str) -> float:
@@ -172,12 +171,14 @@ def _spelling(text: str) -> str:
     return text.casefold().rstrip(".") if len(text) > 2 else text
 
 
-def _read_sheet(path: Path, key: Key, targets: Sequence[str]) -> _Sheet:
+def _read_sheet(path: Path, key: Key, targets: Sequence[str], columns: ColumnNames | None) -> _Sheet:
     """A column with no header, such as the index that pandas writes, is left out."""
     try:
         if path.suffix.lower() in (".parquet", ".pq"):
+            if columns:
+                raise ValueError(f"{path.name} is Parquet, which names its own columns; remove `columns`")
             return _read_parquet(path)
-        table = read_table(InputFile.at(path), *targets)
+        table = read_table(InputFile.at(path, "tables such as CSV or JSON; and Parquet"), *targets, columns=columns)
     except (OSError, ValueError) as error:
         raise refusal(key, printable(str(error))) from None
     headers = [column.header for column in table.columns if column.header]
@@ -217,6 +218,7 @@ class Table(SizedByReading):
     inputs: Headers | None = setting(None, about="The columns to predict from. Default: all the others.")
     ignore: Headers | None = setting(None, about="Columns to leave out, such as an ID.")
     test: Annotated[Path, FilePath()] | None = setting(None, about="A file with the same columns, to test on.")
+    columns: GivenColumns | None = setting(None, about=ABOUT_COLUMNS)
 
     def conflicts(self) -> Iterable[Mistake]:
         if self.inputs and self.ignore:
@@ -239,7 +241,9 @@ class Table(SizedByReading):
 
     def _sheets(self) -> list[_Sheet]:
         keys = (_PATH, (*KEY, "test"))
-        return [_read_sheet(path, key, self.target) for path, key in zip(self.files(), keys, strict=False)]
+        return [
+            _read_sheet(path, key, self.target, self.columns) for path, key in zip(self.files(), keys, strict=False)
+        ]
 
     def _roles(self, sheet: _Sheet) -> _Roles:
         def headers(key: str, names: Iterable[str]) -> list[str]:

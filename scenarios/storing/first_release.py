@@ -20,7 +20,7 @@ from ..schema.scenario import Scenario
 from .first_release_keys import KEYS
 
 # Keys added since, which say what that release took for granted.
-_IMPLIED = ("draws", "names", "time_zero_s", "classes", "area_corner_m")
+_IMPLIED = ("draws", "names", "time_zero", "classes", "area_corner_m")
 
 
 def migrated(data: dict[str, Any], context: Context) -> dict[str, Any]:

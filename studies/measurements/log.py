@@ -1,6 +1,5 @@
 """A log of a training, measured or simulated, as its devices' turns and its rounds."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -60,7 +59,7 @@ def first_known_s(turns: pd.DataFrame, phase: str, prefixes: tuple[str, ...] = M
 
 
 def read_log(log: LogLike, mapping: Mapping[str, str] | None, nodes: Iterable[str]) -> Log:
-    """Return a CSV, Parquet or JSON Lines file or a DataFrame as a log. Actors that are `nodes` are no devices."""
+    """Return a CSV, Parquet or JSON file or a DataFrame as a log. Actors that are `nodes` are no devices."""
     name = "the table" if isinstance(log, pd.DataFrame) else Path(log).name
     try:
         read = _columns_of(log, name, mapping or {})
@@ -74,8 +73,10 @@ def _columns_of(log: LogLike, name: str, mapping: Mapping[str, str]) -> LogColum
         path = Path(log)
         if not path.is_file():
             raise ValueError(f"there is no file {quoted(path)}; name a CSV, Parquet or JSON Lines file")
-        if path.suffix.lower() not in (".parquet", ".jsonl"):
-            return read_measured_log(InputFile.at(path), mapping)
+        if path.suffix.lower() != ".parquet":
+            return read_measured_log(
+                InputFile.at(path, "tables such as CSV, JSON and JSON Lines; and Parquet"), mapping
+            )
         log = _frame_in(path)
     is_numeric = all(name in log and log[name].dtype.kind in "iuf" for name in ("round", "start_s", "end_s"))
     if not mapping and is_numeric and set(STEP_COLUMNS) <= set(log.columns):  # long, and already in SI units
@@ -91,9 +92,7 @@ def _columns_of(log: LogLike, name: str, mapping: Mapping[str, str]) -> LogColum
 
 def _frame_in(path: Path) -> pd.DataFrame:
     try:
-        if path.suffix.lower() == ".parquet":
-            return pd.read_parquet(path)
-        return pd.DataFrame([json.loads(line) for line in InputFile.at(path).text.splitlines() if line.strip()])
+        return pd.read_parquet(path)
     except (ValueError, OSError) as error:
         raise ValueError(f"cannot read {quoted(path.name)}: {error}") from None
 

@@ -148,11 +148,14 @@ def table(folder, name="rows.csv", **options):
         lambda folder: table(folder),
         lambda folder: table(folder, sep=";", decimal=",", index=False),
         lambda folder: table(folder, "rows.parquet"),
+        lambda folder: (
+            table(folder, "rows.data.gz", sep=" ", header=False) | {"columns": ["-", *"abc", "ward", "outcome"]}
+        ),
         lambda folder: leaf_file(folder / "all.json", {w: (X[w == OWNERS], LABELS[w == OWNERS] * 1.0) for w in SIZES}),
         lambda _: {"name": triples},
         lambda _: {"name": by_owner},
     ],
-    ids=["one-hot npz", "csv of signs", "semicolons", "parquet", "leaf", "triples of text", "mapping"],
+    ids=["one-hot npz", "csv of signs", "semicolons", "parquet", "no header", "leaf", "triples of text", "mapping"],
 )
 def test_every_source_gives_the_same_owners_and_classes(source, tmp_path):
     data = data_set(source(tmp_path), test_share=0)

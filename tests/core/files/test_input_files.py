@@ -62,7 +62,7 @@ def test_a_csv_trace_holds_each_rate_until_the_next_row(write, text):
         ("a.csv", "time_s,goodput_bps\n0,1\n", "no column `rate`"),
         ("a.csv", "TIME (S),rate_MBps\n0,1\n1,2\n", "could be bits or bytes"),
         ("a.csv", "time_s\trate_bps\n0,5\t1.000\n1\t2\n", "thousands separator"),
-        ("a.txt", "time,rate\n0,1\n", "must end in `.csv`"),
+        ("a.txt", "time,rate\n0,1\n", "has no unit"),
         ("a.up", "5\n3\n", "line 2"),
         ("a.up", "0\n", "no time above 0"),
     ],

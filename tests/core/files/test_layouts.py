@@ -86,7 +86,7 @@ def test_a_column_read_at_once_is_as_read_cell_by_cell(delimiter, mark):
     numbers = np.random.default_rng(1).uniform(0, 2000, 200).round(3)
     rows = [f"{row}{delimiter}{number}".replace(".", mark) for row, number in enumerate(numbers)]
     column = table("\n".join([f"time{delimiter}share", *rows])).column("share")
-    assert column.plain_numbers().tolist() == list(column.values(Number())) == numbers.tolist()
+    assert column.plain_numbers.tolist() == list(column.values(Number())) == numbers.tolist()
 
 
 def test_a_gzipped_file_is_its_text_up_to_the_limit(tmp_path, monkeypatch):

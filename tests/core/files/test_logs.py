@@ -78,9 +78,7 @@ def test_a_doubtful_trace_is_refused(text, cause):
 
 @pytest.mark.parametrize(("key", "value"), [("column", "a"), ("unit", "bps"), ("time_unit", "s"), ("time_zero", "1 s")])
 def test_a_mahimahi_trace_takes_no_key_of_a_table(key, value):
-    assert f"uplink.{key}: is for a `.csv` file" in refusal(
-        {"devices.phones.uplink": trace("1\n", "a.up", **{key: value})}
-    )
+    assert f"uplink.{key}: is for a table" in refusal({"devices.phones.uplink": trace("1\n", "a.up", **{key: value})})
 
 
 def test_spells_offline_are_not_taken_for_spells_online():

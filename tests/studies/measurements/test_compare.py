@@ -103,6 +103,19 @@ def test_a_log_reads_the_same_however_it_is_kept(kept, suffix, tmp_path):
     assert found == pytest.approx(dict.fromkeys(found, 0), abs=1e-5)
 
 
+def test_a_log_may_be_json_or_gzipped_and_no_spreadsheet(tmp_path):
+    log = log_of(fedtempo.run(loaded(TRUTH, {"protocol.rounds": 3})))
+    log.to_json(tmp_path / "log.json")
+    log.to_csv(tmp_path / "log.csv.gz", sep="|")
+    for name in ("log.json", "log.csv.gz"):
+        assert errors(fedtempo.compare(loaded(TRUTH, SLOW_UPLINK), tmp_path / name))["round_error"] == pytest.approx(
+            4 / 19
+        )
+    (tmp_path / "log.xlsx").write_bytes(b"PK\x03\x04")
+    with pytest.raises(fedtempo.FedtempoError, match=r"is a spreadsheet.*Parquet"):
+        fedtempo.compare(loaded(), tmp_path / "log.xlsx")
+
+
 def test_devices_go_by_name_or_else_by_the_logs_order():
     log = measured()
     log["device"] = log["device"].map({f"boards[{index}]": name for index, name in enumerate("zyxw")})

@@ -1,0 +1,146 @@
+"""The table of a log: its column of times, its rows without a value, and columns that may hide several devices."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, Ints, groups
+from ..errors import listing, quoted
+from ..inputs import InputFile
+from .headers import TIME_HEADERS
+from .layouts import has_header
+from .naming import ColumnNames
+from .records import is_json
+from .stamps import DAY_S, is_stamp
+from .tables import Column, Table, read_table
+from .times import TimeKeys, Times, read_times
+
+LOG_TIME_HEADERS = (*TIME_HEADERS, "datetime", "date_time", "time_stamp", "ts", "unix_time", "elapsed", "date")
+
+
+class LogKeys(NamedTuple):
+    """What a scenario says of how to read a log's table."""
+
+    columns: ColumnNames | None = None
+    times: TimeKeys = TimeKeys()
+
+    @property
+    def are_all_listed(self) -> bool:
+        """Whether `columns` is a list, so that any column which it leaves out is left out on purpose."""
+        return isinstance(self.columns, tuple)
+
+    @property
+    def given(self) -> list[str]:
+        """The keys that it has."""
+        values = (self.columns, self.times.unit, self.times.order, self.times.zone)
+        keys = ("columns", "time_unit", "date_order", "time_zone")
+        return [key for key, value in zip(keys, values, strict=True) if value]
+
+    def refuse_any(self, file: InputFile, format_name: str) -> None:
+        """Raise a ValueError if there are any, for a file that is no table."""
+        if self.given:
+            raise ValueError(
+                f"{file.path.name} is read as {format_name}, and as no table; remove {listing(self.given)}"
+            )
+
+
+def read_log_table(file: InputFile, keys: LogKeys, headers: tuple[str, ...], example: str) -> Table:
+    """Return the table that has one of these headers. `example` is a value of `columns` for the message."""
+    if not (keys.columns or is_json(file)):
+        try:
+            return read_table(file, *headers, has_comments=True)
+        except ValueError as error:
+            if not has_header(file):
+                remedy = f"name its columns in order, as in `columns: [{example}]`"
+                raise ValueError(f"{file.path.name} has no header; {remedy}") from None
+            if " has no column " in str(error):
+                raise ValueError(f"{error}; `columns: {{{headers[0]}: HEADER}}` names another") from None
+            raise
+    return read_table(file, *headers, columns=keys.columns, has_comments=True)
+
+
+def without_gaps(table: Table, columns: list[Column]) -> tuple[Table, str]:
+    """Return the rows that have a value in these columns, and a remark on the others for the list of columns read."""
+    is_gap = np.any([column.gaps for column in columns], axis=0)
+    if is_gap.all():
+        raise ValueError(f"{table.file} has no value under {quoted(columns[0].header)}; fill it in, or name another")
+    if not is_gap.any():
+        return table, ""
+    return table.rows_at(np.flatnonzero(~is_gap).tolist()), f"; {is_gap.sum():,} of {len(is_gap):,} rows have none"
+
+
+def on_their_dates(columns: list[Column]) -> tuple[list[Column], dict[str, str]]:
+    """Return columns of clock times joined to the table's column `date`, if it has one; and that column's use."""
+    table = columns[0].table
+    date = table.find("date")
+    if not date or date in columns or not all(is_stamp(column.example) for column in columns):
+        return columns, {}
+    if not all(is_stamp(f"{date.example} {column.example}") for column in columns):
+        return columns, {}
+    joined = [map(" ".join, zip(date.cells, column.cells, strict=True)) for column in columns]
+    headers = tuple(f"{column.name} ({date.unit})" if date.unit else column.header for column in columns)
+    dated = replace(table, headers=headers, rows=list(zip(*joined, strict=True)))
+    return dated.columns, {date.header: "time"}
+
+
+def row_times(table: Table, keys: TimeKeys, devices: Ints) -> tuple[Times, dict[str, str]]:
+    """Return each row's time, and the headers that gave it."""
+    time = table.column(*LOG_TIME_HEADERS)
+    columns, used = on_their_dates([time])
+    times = read_times(columns, keys)
+    (times_s,) = times.values_s
+    if times.clock.kind == "clock":
+        if time.name == "date":
+            raise ValueError(
+                f"{table.file}: {quoted(time.example)} could be a date or a clock time; write the year whole"
+            )
+        times_s = past_midnight(times_s, devices)
+    if (
+        not times.has_seconds
+        and times.clock.kind == "dates"
+        and ((np.diff(times_s) == 0) & (np.diff(devices) == 0)).any()
+    ):
+        found = f"{table.file}: times such as {quoted(time.example)} repeat, and have no seconds"
+        raise ValueError(f"{found}; a spreadsheet may have dropped them, so give the logger's own file")
+    return times._replace(values_s=[times_s]), {**used, time.header: "time"}
+
+
+def past_midnight(times_s: Floats, devices: Ints) -> Floats:
+    """Return clock times with a day added wherever a device's go back by over half a day.
+
+    A device whose first time is over half a day before the log's first row starts on the next day.
+    """
+    times_s = times_s.copy()
+    first_s = times_s[0]
+    if times_s.max() > DAY_S:  # a stopwatch's
+        return times_s
+    for _, rows in groups(devices):
+        steps_s = np.diff(times_s[rows], prepend=first_s)
+        times_s[rows] += DAY_S * np.cumsum(steps_s < -DAY_S / 2)
+    return times_s
+
+
+def other_columns(table: Table, used: dict[str, str]) -> list[Column]:
+    """Return the columns that have a header and are not read."""
+    return [column for column in table.columns if column.header and column.header not in used]
+
+
+def refuse_devices_side_by_side(others: list[Column], times_s: Floats) -> None:
+    """Refuse a log of no named devices in which most times repeat, and some column tells their rows apart."""
+    _, moments, counts = np.unique(times_s, return_inverse=True, return_counts=True)
+    if 2 * counts[counts > 1].sum() <= len(times_s):
+        return
+    for column in others:
+        is_of_labels = len(set(column.cells)) <= max(len(times_s) / 2, counts.max())
+        if is_of_labels and len(set(zip(moments.tolist(), column.cells, strict=True))) == len(times_s):
+            raise may_be_devices(column)
+
+
+def may_be_devices(column: Column) -> ValueError:
+    """Return the error for a column that seems to tell devices apart, in a log that names none."""
+    remedy = (
+        f"if so, write `columns: {{device: {column.header}}}`; if not, remove that column, or list `columns` without it"
+    )
+    found = f"{column.table.file} does not say which device each row is of, and {quoted(column.header)} may"
+    return ValueError(f"{found}; {remedy}")
