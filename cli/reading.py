@@ -52,7 +52,9 @@ def plot(
     run: Folder,
     x: Annotated[list[str], typer.Option("--x", metavar="COLUMN", help="A column, or a key that a sweep varied.")],
     y: Annotated[list[str], typer.Option("--y", metavar="COLUMN", help="A column of the same table.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .svg, .pdf, .png or .html.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Ends in .svg, .pdf, .png or .html. Default: Y-against-X.pdf.")
+    ] = None,
     table: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the first that has both columns.")] = None,
     x_title: Annotated[str | None, typer.Option(metavar="TEXT", help="The axis's name; its unit is added.")] = None,
     y_title: Annotated[str | None, typer.Option(metavar="TEXT", help="Likewise.")] = None,
@@ -62,7 +64,7 @@ def plot(
     from ..reports.charts import curves, figures
 
     chart = curves.plot(run, only_one("--x", x), only_one("--y", y), table=table, x_title=x_title, y_title=y_title)
-    path = figures.save_figure(chart, out, overwrite=overwrite)
+    path = figures.save_figure(chart, out or f"{figures.file_stem(y[0], 'against', x[0])}.pdf", overwrite=overwrite)
     say(f"The figure is {path}")
 
 

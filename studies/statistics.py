@@ -1,14 +1,19 @@
-"""Means and shares of independent runs, with their 95% intervals."""
+"""Means and shares of independent runs with their 95% intervals, quantiles, and when a mean misleads."""
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv, stdtrit
 
-from ..core.arrays import Floats
+from ..core.arrays import Bools, Floats, Ints
 
 _TAIL = 0.025  # on either side of a 95% interval
+QUANTILES = {"p10": 0.1, "median": 0.5, "p90": 0.9}
+_FEWEST_FOR_A_TAIL = 5
+_FAR_OUT = 6  # interquartile ranges from the median; of normal values, that is 8 standard deviations
+_NOTABLE = 0.02  # of the mean
 
 
 class Estimate(NamedTuple):
@@ -37,6 +42,47 @@ def mean_of(values: Floats) -> Estimate:
     mean = float(values[0] + shifted.mean())
     half = float(half_width(shifted.std(ddof=1), len(values))) if len(values) > 1 else math.nan
     return Estimate(mean, mean - half, mean + half)
+
+
+def quantiles_of(samples: Sequence[Floats]) -> Floats:
+    """Return a row of `QUANTILES` for each sample, interpolated linearly. A missing value leaves none.
+
+    >>> quantiles_of([np.arange(11.0), np.array([])]).tolist()
+    [[1.0, 5.0, 9.0], [nan, nan, nan]]
+    """
+    rows = np.full((len(samples), len(QUANTILES)), np.nan)
+    for members, values in _stacked_by_length(samples):
+        rows[members] = np.quantile(values, list(QUANTILES.values()), axis=1).T
+    return rows
+
+
+def heavy_tails(samples: Sequence[Floats]) -> Bools:
+    """Return for each sample whether its mean hangs on rare values, so that other seeds may well give another.
+
+    That is so if one value lies far outside the bulk, further from the median than the median is from zero, and by
+    itself moves the mean notably. Counts that are mostly zero have no bulk to judge by.
+
+    >>> heavy_tails([np.array([3.0, 4, 5, 4, 90]), np.array([3.0, 4, 5, 4, 7])]).tolist()
+    [True, False]
+    """
+    heavy = np.zeros(len(samples), bool)
+    for members, values in _stacked_by_length(samples):
+        count = values.shape[1]
+        if count >= _FEWEST_FOR_A_TAIL:
+            lower, median, upper = np.quantile(values, [0.25, 0.5, 0.75], axis=1)
+            furthest = np.abs(values - median[:, None]).max(axis=1)
+            is_far = furthest > np.maximum(_FAR_OUT * (upper - lower), np.abs(median))
+            moves_mean = furthest / count > _NOTABLE * np.abs(values.mean(axis=1))
+            heavy[members] = is_far & moves_mean & (median != 0)
+    return heavy
+
+
+def _stacked_by_length(samples: Sequence[Floats]) -> Iterator[tuple[Ints, Floats]]:
+    """Yield the positions of equally long samples, and those samples as rows. A call for each would be slow."""
+    lengths = np.array([len(sample) if np.isfinite(sample).all() else 0 for sample in samples])
+    for length in np.unique(lengths[lengths > 0]):
+        members = np.flatnonzero(lengths == length)
+        yield members, np.array([samples[member] for member in members.tolist()])
 
 
 def share_of(hits: int, count: int) -> Estimate:

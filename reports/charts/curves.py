@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import altair as alt
 import numpy as np
 import pandas as pd
 
@@ -11,21 +10,24 @@ from ...core.errors import FedtempoError, listing, quoted, suggest
 from ...studies.results.recorded import Recorded
 from ...studies.saved import Results, ResultsLike, opened
 from ...studies.statistics import half_width
-from ...studies.sweeps.points import CASE, title
+from ...studies.sweeps.points import title
 from ...studies.sweeps.result import Sweep
+from ..text.wording import heading_of
 from .axes import Unit, evenly, fitted, key_numbers, key_scale, unit_for
-from .figures import COLOURS, themed
+from .captions import noted
+from .figures import themed
+from .marks import Across, Cases, curves, intervals
 
 SPENT = "cumulative_energy_j"
 _RUN_TABLES = ("rounds", "devices", "aggregations", "links", "servers", "traffic", "radio")
 _MOST_MARKS = 20_000
-_MOST_DOTTED = 30
+_MOST_NAMES = 30
 
 
 class Columns(NamedTuple):
     """A table to draw from. `low` and `high` bound the columns that are means, and `keys` tell its curves apart.
 
-    Rows that are `joined` are drawn as lines, and others as dots.
+    Rows that are `joined` are drawn as lines if x is in order, and others as dots. `about` says what the means are.
     """
 
     values: pd.DataFrame
@@ -33,6 +35,7 @@ class Columns(NamedTuple):
     high: pd.DataFrame
     keys: list[str]
     joined: bool
+    about: str = ""
 
     def rows(self, kept: Any) -> "Columns":
         return self._replace(values=self.values.iloc[kept], low=self.low.iloc[kept], high=self.high.iloc[kept])
@@ -99,12 +102,21 @@ def _table_of_run(run: Recorded, name: str) -> Columns:
     return Columns(values, low=no_columns, high=no_columns, keys=keys, joined=name == "rounds")
 
 
+def of_means(sweep: Sweep) -> str:
+    """Say what a sweep's dots and bands stand for."""
+    seeds = len(sweep.runs) // len(sweep.summary)
+    means = f"Means over {seeds:,} seeds, with 95% intervals." if seeds > 1 else ""
+    if len(sweep.failed):
+        return f"{means} Runs that failed are left out, so their points may look better than they are.".strip()
+    return means
+
+
 def _mean_runs(sweep: Sweep) -> Columns:
     def of_each_metric(part: str) -> pd.DataFrame:
         return pd.DataFrame({metric: sweep.summary[f"{metric}_{part}"] for metric in sweep.metrics})
 
     values = pd.concat([sweep.summary[sweep.keys], of_each_metric("mean")], axis=1)
-    return Columns(values, of_each_metric("low"), of_each_metric("high"), sweep.keys, joined=True)
+    return Columns(values, of_each_metric("low"), of_each_metric("high"), sweep.keys, True, of_means(sweep))
 
 
 def _mean_rounds(sweep: Sweep) -> Columns:
@@ -122,7 +134,7 @@ def _mean_rounds(sweep: Sweep) -> Columns:
     half = half_width(over_seeds.std(numeric_only=True), counts[means.columns].astype(float))
     low = (means - half).reset_index(drop=True)
     high = (means + half).reset_index(drop=True)
-    return Columns(means.reset_index(), low, high, keys, joined=True)
+    return Columns(means.reset_index(), low, high, keys, True, of_means(sweep))
 
 
 def axis_values(columns: Columns, name: str, heading: str | None = None) -> Scaled | None:
@@ -157,82 +169,58 @@ def main_key(columns: Columns) -> str | None:
     return max(numeric, key=lambda key: columns.values[key].nunique(), default=None)
 
 
-def colours(names: list[str], legend_title: str) -> alt.Color:
-    """Give each curve a colour. Only several curves have a legend."""
-    if len(names) <= len(COLOURS):
-        scale = alt.Scale(domain=names, range=COLOURS)
-    else:
-        scale = alt.Scale(domain=names, scheme="viridis")
-    legend = _legend(names, legend_title) if len(names) > 1 else None
-    return alt.Color("case:N", scale=scale, legend=legend)
-
-
-def _legend(names: list[str], heading: str) -> alt.Legend:
-    shown_heading = None if heading in (CASE, "") else heading
-    width_in_letters = sum(len(name) + 6 for name in names) + len(heading)
-    if width_in_letters < 70:  # it fits on top, where it takes no width from the chart
-        return alt.Legend(title=shown_heading, orient="top", titleOrient="left")
-    return alt.Legend(title=shown_heading, columns=2 if len(names) > 15 else 1)
-
-
 def draw(
     columns: Columns, x: str, y: str, most: int = _MOST_MARKS, titles: tuple[str | None, ...] = (None, None)
 ) -> Any:
-    """Draw up to `most` rows: as curves, or as a list if `x` holds names."""
+    """Draw up to `most` rows: as curves, or as a list if either column holds names."""
     x_title, y_title = titles
     across = axis_values(columns, x, x_title)
     up = axis_values(columns, y, y_title)
     if up is None:
-        raise FedtempoError(f"{quoted(y)} holds names; put it on the x axis")
+        if across is None:
+            raise FedtempoError(f"{listing([x, y])} both hold names; choose a column of numbers for one axis")
+        return draw(columns, y, x, most, (y_title, x_title))
     curve_names, legend = cases(columns, x)
-    x_values = across.values if across else columns.values[x].map(str)
+    x_values = across.values if across else columns.values[x].map(str, na_action="ignore")
     data = pd.DataFrame({"x": x_values, "y": up.values, "case": curve_names})
     if y in columns.low:
         data = data.assign(low=columns.low[y] * up.unit.factor, high=columns.high[y] * up.unit.factor)
     if across and x in columns.keys:
         data = data.sort_values("x", kind="stable")
-    data = data.assign(order=np.arange(len(data))).dropna(subset=["x", "y"])
+    data = data.assign(order=np.arange(len(data))).replace([np.inf, -np.inf], np.nan).dropna(subset=["x", "y"])
     if data.empty:
         raise FedtempoError(f"No row has both {quoted(x)} and {quoted(y)}, so there is nothing to draw")
-    note = f"{most:,} of {len(data):,} rows, evenly spread" if len(data) > most else ""
-    data = data.iloc[evenly(len(data), most)]
-    colour = colours(list(dict.fromkeys(curve_names)), legend)
+    notes = [columns.about if y in columns.low else ""]
+    if len(data) < len(columns.values):
+        notes.append(
+            f"It leaves out {len(columns.values) - len(data):,} of {len(columns.values):,} rows, with no value."
+        )
     if across is None:
-        return intervals(data.rename(columns={"x": "name"}), up.unit.title, colour).properties(title=note)
-    scale = key_scale(across.values) if x in columns.keys else fitted(data["x"])
-    ticks = alt.Axis(tickMinStep=1) if columns.values[x].dtype.kind == "i" else alt.Axis()
-    channel = alt.X("x:Q", title=across.unit.title, scale=scale, axis=ticks)
-    return curves(data, channel, up.unit.title, colour, columns.joined).properties(title=note)
+        names = data["x"].unique()
+        if len(names) > _MOST_NAMES:
+            notes.append(f"It shows {_MOST_NAMES} of {len(names):,} names, evenly spread.")
+            data = data[data["x"].isin(names[evenly(len(names), _MOST_NAMES)])]
+    joined = across is not None and columns.joined and _in_order(data, once_each=x in columns.keys)
+    if len(data) > most:
+        notes.append(f"It shows {most:,} of {len(data):,} rows, evenly spread.")
+        data = data.iloc[evenly(len(data), most)]
+    legend_of = Cases(list(dict.fromkeys(curve_names)), legend)
+    if across is None:
+        listed = intervals(data.rename(columns={"x": "name"}), name_heading(columns, x), up.unit.title, legend_of)
+        return noted(listed, *notes)
+    is_whole = columns.values[x].dtype.kind == "i"
+    scale = key_scale(across.values) if x in columns.keys else fitted(data["x"], nice=not is_whole)
+    return noted(curves(data, Across(across.unit.title, scale, is_whole), up.unit.title, legend_of, joined), *notes)
 
 
-def curves(data: pd.DataFrame, x: alt.X, y_title: str, colour: alt.Color, joined: bool) -> Any:
-    """Draw each case's `y` against `x`, with a band from `low` to `high` if the data has them."""
-    base = alt.Chart().encode(x=x, color=colour)
-    scale = fitted(data.filter(["y", "low", "high"]))
-    y = alt.Y("y:Q", title=y_title, scale=scale)
-    tooltip = ["case:N", "x:Q", "y:Q"]
-    few = len(data) <= _MOST_DOTTED * data["case"].nunique()
-    layers = []
-    if "low" in data and data["low"].notna().any():
-        bounds = {"y": alt.Y("low:Q", title=y_title, scale=scale), "y2": "high:Q"}
-        one_row_each = len(data) == data["case"].nunique()
-        band = base.mark_rule() if one_row_each else base.mark_area(opacity=0.18)
-        layers.append(band.encode(**bounds))
-    if joined:
-        layers.append(base.mark_line().encode(y=y, order="order:Q"))
-    # On a crowded line the dots are invisible, and serve only for their tooltips.
-    dots = base.mark_point(size=45, opacity=1) if few else base.mark_point(size=14, opacity=0 if joined else 0.6)
-    return alt.layer(*layers, dots.encode(y=y, tooltip=tooltip), data=data)
+def name_heading(columns: Columns, name: str) -> str:
+    """A varied key is called as it was written."""
+    return name if "." in name and name in columns.keys else heading_of(name)
 
 
-def intervals(data: pd.DataFrame, value_title: str, colour: alt.Color) -> Any:
-    """Draw a dot for each name's `y`, on a line from `low` to `high`."""
-    names_repeat = data["case"].nunique() > 1 and data["name"].duplicated().any()
-    base = alt.Chart().encode(y=alt.Y("name:N", sort=None, title=None, axis=alt.Axis(grid=True)), color=colour)
-    if names_repeat:
-        base = base.encode(yOffset=alt.YOffset("case:N", sort=None))
-    scale = fitted(data.filter(["y", "low", "high"]), padding=12)
-    layers = [base.mark_point(size=60).encode(alt.X("y:Q", title=value_title, scale=scale), tooltip=["name:N", "y:Q"])]
-    if "low" in data and data["low"].notna().any():
-        layers.append(base.mark_rule(strokeWidth=2).encode(alt.X("low:Q", title=value_title, scale=scale), x2="high:Q"))
-    return alt.layer(*layers, data=data).properties(height=min(max(26 * len(data), 110), 640))
+def _in_order(data: pd.DataFrame, once_each: bool) -> bool:
+    """Return whether each curve runs one way along x. Otherwise a line through its dots would show nothing."""
+    moves = data.groupby("case", sort=False)["x"].diff()
+    rises = (moves > 0).groupby(data["case"]).any()
+    falls = (moves < 0).groupby(data["case"]).any()
+    return bool((rises | falls).any() and not (rises & falls).any() and not (once_each and (moves == 0).any()))

@@ -15,6 +15,7 @@ import vl_convert
 
 from ...core.errors import FedtempoError, listing, printable, quoted
 from ...studies.storage.folder import writing_file
+from .layouts import in_a_column
 
 AnyChart = TypeVar("AnyChart", bound=alt.TopLevelMixin)
 
@@ -41,6 +42,8 @@ THEME: dict[str, Any] = {
     "point": {"filled": True, "size": 45, "opacity": 1},
 }
 FORMATS = (".svg", ".pdf", ".png", ".html")
+_POINTS_PER_PIXEL = 72 / 96
+_PNG_PPI = 384
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # vl-convert draws in V8, which reserves this much address space on starting, and aborts the process if it cannot.
 _V8_BYTES = 65 * 2**30
@@ -60,6 +63,15 @@ def specification(chart: alt.TopLevelMixin) -> dict[str, Any]:
     # Only `themed` sets a font. Without one, the configuration is Altair's default, and no choice of the user's.
     chosen = spec["config"] if "font" in spec.get("config", ()) else {}
     return spec | {"config": THEME | chosen}
+
+
+def file_stem(*words: str) -> str:
+    """Return a name that any system takes for a file.
+
+    >>> file_stem("My town", "The devices' own models"), file_stem("../a", "b.c_s")
+    ('my-town-the-devices-own-models', 'a-b-c_s')
+    """
+    return "-".join(re.findall(r"\w+", " ".join(word[:60] for word in words).lower()))
 
 
 @cache
@@ -105,17 +117,28 @@ def check_can_draw() -> None:
 
 
 def _rendered(spec: dict[str, Any], suffix: str) -> bytes:
+    """Each format has the same size in inches."""
     check_can_draw()
     text = json.dumps(_drawable(spec))
+    if suffix == ".png":
+        return vl_convert.vegalite_to_png(text, scale=_POINTS_PER_PIXEL, ppi=_PNG_PPI, allowed_base_urls=[])
+    svg = vl_convert.vegalite_to_svg(text, allowed_base_urls=[])
     if suffix == ".svg":
-        return vl_convert.vegalite_to_svg(text, allowed_base_urls=[]).encode()
-    if suffix == ".pdf":
-        return vl_convert.vegalite_to_pdf(text, allowed_base_urls=[])
-    return vl_convert.vegalite_to_png(text, scale=3, ppi=72, allowed_base_urls=[])
+        return svg.encode()
+    # The converter takes a pixel for a point. The first two lengths are those of the whole figure.
+    in_points = re.sub(r' (width|height)="([\d.]+)"', _in_points, svg, count=2)
+    return vl_convert.svg_to_pdf(in_points)
+
+
+def _in_points(length: re.Match[str]) -> str:
+    return f' {length[1]}="{float(length[2]) * _POINTS_PER_PIXEL}"'
 
 
 def save_figure(chart: alt.TopLevelMixin, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
-    """Write a chart as SVG, PDF, PNG or HTML, as the file's name says. No browser or network is needed."""
+    """Write a chart as SVG, PDF, PNG or HTML, as the file's name says. No browser or network is needed.
+
+    Unless it has a width of its own, it is as wide as a column of a paper.
+    """
     path = Path(path)
     suffix = path.suffix.lower()
     if suffix not in FORMATS:
@@ -123,7 +146,8 @@ def save_figure(chart: alt.TopLevelMixin, path: str | PathLike[str], *, overwrit
     with writing_file(path, overwrite) as file:
         spec = specification(chart)
         if suffix == ".html":
-            file.write(page("page.html", title=printable(path.stem), charts={"figure": spec}).encode())
+            figure = {"spec": spec, "print": in_a_column(spec), "file": path.stem}
+            file.write(page("page.html", title=printable(path.stem), charts={"figure": figure}).encode())
         else:
-            file.write(_rendered(spec, suffix))
+            file.write(_rendered(spec | in_a_column(spec), suffix))
     return path

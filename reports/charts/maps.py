@@ -1,128 +1,101 @@
-"""Where the devices and nodes are or, if they have no positions, how they are wired."""
+"""Where the devices and their nodes are."""
 
 from typing import Any
 
 import altair as alt
-import networkx as nx
 import numpy as np
 import pandas as pd
 
 from ...studies.results.recorded import Recorded
 from ..text.wording import count
 from .axes import evenly
+from .captions import name_tip, noted, number_tip
 from .figures import COLOURS, GREY, INK
+from .labels import label_layer, placed
+from .layouts import PAGE_ZOOM
+from .wiring import EDGE, MOST_LABELS, lines, roles, shape_of, wiring
 
 _MOST_DEVICES = 2000
 _MOST_SPOKES = 200
 _MOST_NODES = 300
-_MOST_LABELS = 30
-_SIDE = 340  # pixels
+_SIDE = 270  # pixels, which with the axes fill a column of a paper
+_FARTHEST = 1.5  # of the map's span; a server beyond that would squeeze all else into a corner
 _AXES = {"x_m": "x", "y_m": "y"}
 _NO_NODE = "(left out)"
+_SHAPES = {"square": "A square is the server.", "diamond": "A diamond is a server of a tier."}
 
 
-def network_map(run: Recorded) -> tuple[Any, str]:
-    """Return the chart, and what it shows."""
-    placed = run.devices.reindex(columns=["device", "node", "x_m", "y_m"]).dropna(subset=["x_m", "y_m"])
-    return _ground(run, placed) if len(placed) else _wiring(run)
+def network_maps(run: Recorded) -> list[Any]:
+    """Return the map, and the wiring if the devices have no positions or if there are tiers."""
+    placed_devices = run.devices.reindex(columns=["device", "node", "x_m", "y_m"]).dropna(subset=["x_m", "y_m"])
+    if placed_devices.empty:
+        return [wiring(run)]
+    return [_ground(run, placed_devices), *([wiring(run)] if run.protocol.get("tiers") else [])]
 
 
-def _lines(starts: pd.DataFrame, ends: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame(np.hstack([starts[["x", "y"]], ends[["x", "y"]]]), columns=["x", "y", "x2", "y2"]).dropna()
-
-
-def _ground(run: Recorded, placed: pd.DataFrame) -> tuple[Any, str]:
+def _ground(run: Recorded, placed_devices: pd.DataFrame) -> Any:
     """Draw devices and their nodes at their positions."""
-    devices = placed.iloc[evenly(len(placed), _MOST_DEVICES)].rename(columns=_AXES)[["device", "node", "x", "y"]]
+    devices = placed_devices.iloc[evenly(len(placed_devices), _MOST_DEVICES)].rename(columns=_AXES)
     devices = devices.fillna({"node": _NO_NODE}).round(2)
-    nodes = _serving_nodes(run)
-    x, y = _axes_to_scale(pd.concat([devices[["x", "y"]], nodes[["x", "y"]]]))
+    every_node = _nodes(run, devices)
+    nodes = every_node.head(_MOST_NODES)
+    dots = pd.concat([nodes[["x", "y"]], devices[["x", "y"]]])
+    corners = dots.agg(["min", "max"])
+    side_m = max(1.2 * corners.diff().max().max(), 2.0)  # both axes span the same distance, with a margin
+    low_m = corners.mean() - side_m / 2
+    x = alt.X("x:Q", title="x (m)", scale=alt.Scale(domain=[low_m["x"], low_m["x"] + side_m], nice=False))
+    y = alt.Y("y:Q", title="y (m)", scale=alt.Scale(domain=[low_m["y"], low_m["y"] + side_m], nice=False))
     colour = _colour_of_node(list(dict.fromkeys([*nodes["node"], *devices["node"]])))
+    where = [number_tip("x", "x (m)", ",.1~f"), number_tip("y", "y (m)", ",.1~f")]
     few_devices = len(devices) <= _MOST_SPOKES
-    few_nodes = len(nodes) <= _MOST_LABELS
+    few_nodes = len(nodes) <= MOST_LABELS
 
     layers = []
     if few_devices:
-        spokes = _lines(devices, nodes.set_index("node").reindex(devices["node"]))
+        spokes = lines(devices, nodes.set_index("node").reindex(devices["node"]))
         layers.append(alt.Chart(spokes).mark_rule(color=GREY).encode(x, y, x2="x2:Q", y2="y2:Q"))
-    dots = alt.Chart(devices).mark_point(size=50 if few_devices else 10)
-    layers.append(dots.encode(x, y, colour, tooltip=["device:N", "node:N"]))
-    stations = alt.Chart(nodes).encode(x, y, tooltip=["node:N"])
-    triangles = stations.mark_point(shape="triangle-up", size=260 if few_nodes else 60, stroke=INK, strokeWidth=1)
-    layers.append(triangles.encode(colour))
-    if few_nodes:
-        style: dict[str, Any] = {"dy": -16, "color": INK, "fontWeight": "bold", "limit": 120}
-        for halo in (4, 0):  # so that a name can be read over the dots
-            layers.append(stations.mark_text(stroke="white", strokeWidth=halo, **style).encode(text="node:N"))
+    points = alt.Chart(devices).mark_point(size=40 if few_devices else 10)
+    points = points.encode(x, y, colour, tooltip=[name_tip("device", "Device"), name_tip("node", "Node"), *where])
+    stations = alt.Chart(nodes).mark_point(size=240 if few_nodes else 60, stroke=INK, strokeWidth=1)
+    stations = stations.encode(
+        x, y, colour, alt.Shape("shape:N", scale=None), tooltip=[name_tip("node", "Node"), *where]
+    )
+    # A node must not hide a device, nor a crowd of devices their node.
+    layers += [stations, points] if few_devices else [points, stations]
+    sizes = [(_SIDE, _SIDE), (PAGE_ZOOM * _SIDE, PAGE_ZOOM * _SIDE)]
+    labels = placed(list(nodes["node"]) if few_nodes else [], ((dots - low_m) / side_m).to_numpy(), sizes, radius=9)
+    layers.append(label_layer(labels, dots, x, y, INK))
 
     joined = "its coalition's edge" if "edge_of" in (run.decisions or {}) else "its node"
-    note = f"Dots are devices, each in the colour of {joined} (a triangle), at the start."
+    notes = [f"Dots are devices, each in the colour of {joined} (a triangle), at the start."]
+    notes += [words for shape, words in _SHAPES.items() if shape in set(nodes["shape"])]
     if len(devices) < len(run.devices):
-        note += f" It shows {len(devices):,} of {len(run.devices):,} devices."
-    return alt.layer(*layers, width=_SIDE, height=_SIDE), note
+        notes.append(f"It shows {len(devices):,} of {len(run.devices):,} devices.")
+    if len(nodes) < len(every_node):
+        notes.append(f"It shows {len(nodes):,} of {len(every_node):,} nodes.")
+    if few_nodes and len(labels) < len(nodes):
+        notes.append(f"There is no room to name {count(len(nodes) - len(labels), 'node')}.")
+    return noted(alt.layer(*layers, width=_SIDE, height=_SIDE), *notes)
 
 
-def _serving_nodes(run: Recorded) -> pd.DataFrame:
-    """Return the nodes with a position that have devices, or are edges or base stations."""
+def _nodes(run: Recorded, devices: pd.DataFrame) -> pd.DataFrame:
+    """Return the nodes with a position that have devices or aggregate, or are base stations, with their `shape`."""
     nodes = run.nodes.rename(columns=_AXES).dropna(subset=["x", "y"])
-    has_devices = nodes["node"].isin(run.devices["node"].unique())
-    is_edge = nodes["node"].isin(run.protocol.get("edges", ()))
-    return nodes.loc[has_devices | is_edge | nodes["base_station"], ["node", "x", "y"]].head(_MOST_NODES)
-
-
-def _axes_to_scale(positions: pd.DataFrame) -> tuple[alt.X, alt.Y]:
-    """Both axes span the same distance, with a margin around all the positions."""
-    corners = positions.agg(["min", "max"])
-    half_side_m = max(0.55 * corners.diff().max().max(), 1.0)
-
-    def scale(axis: str) -> alt.Scale:
-        middle_m = corners[axis].mean()
-        return alt.Scale(domain=[middle_m - half_side_m, middle_m + half_side_m], nice=False)
-
-    return alt.X("x:Q", title="x (m)", scale=scale("x")), alt.Y("y:Q", title="y (m)", scale=scale("y"))
+    role = nodes["node"].map(roles(run)).fillna("")
+    serves = nodes["node"].isin(run.devices["node"].unique()) | (role == EDGE) | nodes["base_station"]
+    corners = pd.concat([nodes.loc[serves, ["x", "y"]], devices[["x", "y"]]]).agg(["min", "max"])
+    reach_m = _FARTHEST * corners.diff().max().max()
+    is_near = (nodes[["x", "y"]] - corners.mean()).abs().max(axis=1) <= reach_m
+    is_upper = ~role.isin(["", EDGE])
+    written = run.settings["network"]["nodes"]  # a node without a position there was put at random
+    is_near &= nodes["node"].map(lambda name: "position" in written[name]).astype(bool)
+    has_edges = bool(run.protocol.get("edges"))
+    shapes = np.where(is_upper & (has_edges | ~serves), role.map(shape_of), shape_of(EDGE))
+    shown: pd.DataFrame = nodes.assign(shape=shapes, is_upper=is_upper)[serves | (is_upper & is_near)]
+    return shown.sort_values("is_upper", ascending=False, kind="stable")[["node", "x", "y", "shape"]]
 
 
 def _colour_of_node(names: list[str]) -> alt.Color:
     palette = [GREY if name == _NO_NODE else COLOURS[index % len(COLOURS)] for index, name in enumerate(names)]
-    legend = alt.Legend(title=None) if len(names) <= len(COLOURS) else None
+    legend = alt.Legend(title=None, symbolStrokeWidth=0, symbolSize=100) if len(names) <= len(COLOURS) else None
     return alt.Color("node:N", scale=alt.Scale(domain=names, range=palette), legend=legend)
-
-
-def _wiring(run: Recorded) -> tuple[Any, str]:
-    """Draw the busiest nodes and their links as a graph."""
-    links = run.links.sort_values("bits", ascending=False, kind="stable")
-    devices_at = run.devices["node"].value_counts()
-    names = list(dict.fromkeys([*links[["from", "to"]].to_numpy().ravel(), *devices_at.index]))
-    kept = names[:_MOST_NODES]
-    links = links[links["from"].isin(kept) & links["to"].isin(kept)]
-    nodes = _laid_out(kept, links)
-    nodes["devices"] = devices_at.reindex(nodes.index, fill_value=0)
-    nodes["label"] = [_label(name, devices) for name, devices in nodes["devices"].items()]
-    few_nodes = len(nodes) <= _MOST_LABELS
-
-    x = alt.X("x:Q", axis=None, scale=alt.Scale(domain=[-1.5, 1.5], nice=False))
-    y = alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[-1.2, 1.3], nice=False))
-    lines = _lines(nodes.loc[links["from"]], nodes.loc[links["to"]])
-    layers = [alt.Chart(lines).mark_rule(color=GREY, strokeWidth=2).encode(x, y, x2="x2:Q", y2="y2:Q")]
-    dots = alt.Chart(nodes).encode(x, y, tooltip=["label:N"])
-    colour = alt.when("datum.devices > 0").then(alt.value(COLOURS[0])).otherwise(alt.value(INK))
-    layers.append(dots.mark_point(size=160 if few_nodes else 40).encode(color=colour))
-    if few_nodes:
-        layers.append(dots.mark_text(dy=-15, color=INK, limit=200).encode(text="label:N"))
-
-    note = "The devices have no positions, so this is the wiring alone. Devices attach at the blue nodes."
-    if len(kept) < len(names):
-        note += f" It shows the {len(kept)} busiest of {len(names):,} nodes."
-    return alt.layer(*layers, height=120 if len(nodes) <= 2 else 300), note
-
-
-def _laid_out(names: list[str], links: pd.DataFrame) -> pd.DataFrame:
-    """Return an `x` and a `y` from -1 to 1 for each node."""
-    graph: nx.Graph[str] = nx.Graph(zip(links["from"], links["to"], strict=True))
-    graph.add_nodes_from(names)
-    layout = nx.kamada_kawai_layout(graph) if len(names) > 2 and nx.is_connected(graph) else nx.circular_layout(graph)
-    return pd.DataFrame.from_dict(layout, "index", columns=["x", "y"]).round(4)
-
-
-def _label(node: object, devices: int) -> str:
-    return f"{node} ({count(devices, 'device')})" if devices else str(node)

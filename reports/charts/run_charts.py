@@ -10,8 +10,9 @@ import pandas as pd
 
 from ...studies.analysis.causes import LATENCY, WAIT
 from ...studies.results.recorded import Recorded
-from ..text.wording import amount, heading_of
+from ..text.wording import amount, count, heading_of
 from .axes import evenly, fitted, unit_for
+from .captions import WHOLE, name_tip, noted, number_tip
 from .figures import COLOURS, GREY, INK
 
 STATE_COLOURS = {"compute": COLOURS[0], "transmit": COLOURS[1], "receive": COLOURS[2], "tail": COLOURS[4], "idle": GREY}
@@ -45,11 +46,13 @@ def _parts(run: Recorded) -> tuple[dict[str, str], alt.Scale]:
     return shown, alt.Scale(domain=domain, range=palette)
 
 
-def _labelled_bars(data: pd.DataFrame, x: alt.X, colour: Any) -> Any:
-    x = x.scale(domainMax=1.18 * data["value"].max(), nice=False)  # room for the longest bar's label
+def _labelled_bars(data: pd.DataFrame, name_title: str, value_title: str, colour: Any) -> Any:
+    room = alt.Scale(domainMax=1.35 * data["value"].max(), nice=False)  # for the longest bar's label
+    x = alt.X("value:Q", title=value_title, scale=room, axis=alt.Axis(tickCount=4))
+    tooltip = [name_tip("name", name_title), number_tip("value", value_title)]
     base = alt.Chart(data).encode(x, alt.Y("name:N", sort=None, title=None))
     labels = base.mark_text(align="left", dx=4, color=INK).encode(text="label:N")
-    return (base.mark_bar().encode(color=colour) + labels).properties(height=_height(len(data)))
+    return (base.mark_bar().encode(color=colour, tooltip=tooltip) + labels).properties(height=_height(len(data)))
 
 
 def time_parts(run: Recorded) -> Any:
@@ -59,12 +62,12 @@ def time_parts(run: Recorded) -> Any:
     data = time.groupby(time["part"].map(shown).rename("name"), sort=False)[["time_s", "share"]].sum().reset_index()
     unit = unit_for("time_s", data["time_s"])
     data = data.assign(value=data["time_s"] * unit.factor, label=[f"{share:.1%}" for share in data["share"]])
-    chart = _labelled_bars(data, alt.X("value:Q", title=unit.title), alt.Color("name:N", scale=scale, legend=None))
+    chart = _labelled_bars(data, "Part", unit.title, alt.Color("name:N", scale=scale, legend=None))
     return chart.properties(height=max(_height(len(data)), min(44 * len(data), 220)))
 
 
-def round_parts(run: Recorded) -> tuple[Any, int]:
-    """Return each round's length, divided by cause, and how many neighbouring rounds a bar is the mean of."""
+def round_parts(run: Recorded) -> Any:
+    """Draw each round's length, divided by cause."""
     shown, scale = _parts(run)
     rounds_per_bar = math.ceil(len(run.rounds) / _MOST_ROUNDS)
     data = _mean_parts(run, shown, rounds_per_bar)
@@ -73,20 +76,23 @@ def round_parts(run: Recorded) -> tuple[Any, int]:
     data = data.assign(
         top=top_s * unit.factor,
         foot=(top_s - data["seconds"]) * unit.factor,
+        value=data["seconds"] * unit.factor,
         left=data["round"] - 0.5 + 0.08 * rounds_per_bar,
         right=data["round"] - 0.5 + 0.92 * rounds_per_bar,
     )
+    time_title = unit_for("time_s", top_s).title
     whole_numbers = alt.Axis(tickMinStep=1, grid=False, format="d")
     chart = alt.Chart(data).mark_rect()
     chart = chart.encode(
         alt.X("left:Q", title="Round", scale=alt.Scale(nice=False, zero=False), axis=whole_numbers),
         alt.Y("foot:Q", title=unit.title),
-        alt.Color("part:N", scale=scale, legend=None),
+        alt.Color("part:N", scale=scale, title=None),
         x2="right:Q",
         y2="top:Q",
-        tooltip=["round:Q", "part:N", "seconds:Q"],
+        tooltip=[number_tip("round", "Round", WHOLE), name_tip("part", "Part"), number_tip("value", time_title)],
     )
-    return chart.properties(height=220), rounds_per_bar
+    averaged = f"A bar is the mean of {rounds_per_bar} rounds." if rounds_per_bar > 1 else ""
+    return noted(chart.properties(height=220), averaged)
 
 
 def _mean_parts(run: Recorded, shown: dict[str, str], rounds_per_bar: int) -> pd.DataFrame:
@@ -103,23 +109,26 @@ def _mean_parts(run: Recorded, shown: dict[str, str], rounds_per_bar: int) -> pd
 
 def link_load(run: Recorded) -> Any | None:
     """Draw the busiest directions of links; None if no link carried anything."""
-    links = run.links[run.links["bits"] > 0].sort_values(["utilisation", "bits"], ascending=False).head(MOST_BARS)
+    in_use = run.links[run.links["bits"] > 0]
+    links = in_use.sort_values(["utilisation", "bits"], ascending=False).head(MOST_BARS)
     if links.empty:
         return None
     labels = [amount("bits", bits, 3) for bits in links["bits"]]
     data = pd.DataFrame({"name": links["from"] + " to " + links["to"], "label": labels})
     if links["utilisation"].any():
         data["value"] = 100 * links["utilisation"]
-        x = alt.X("value:Q", title="Utilisation over the run (%)")
+        title = "Utilisation over the run (%)"
     else:  # unlimited links
         unit = unit_for("carried_bits", links["bits"])
         data["value"] = links["bits"] * unit.factor
-        x = alt.X("value:Q", title=unit.title)
-    return _labelled_bars(data, x, alt.value(COLOURS[3]))
+        title = unit.title
+    cut = f"It shows the {len(links)} busiest of {len(in_use):,} directions in use." if len(links) < len(in_use) else ""
+    return noted(_labelled_bars(data, "Link", title, alt.value(COLOURS[3])), "Labels give what each carried.", cut)
 
 
 def energy_bars(table: pd.DataFrame, name: str, states: list[str]) -> Any:
     """Draw the energy by state of the rows that used the most."""
+    cut = f"The {MOST_BARS} of {len(table):,} {name}s that used the most." if len(table) > MOST_BARS else ""
     table = table.nlargest(MOST_BARS, "energy_j")
     unit = unit_for("energy_j", table["energy_j"])
     data = pd.concat(
@@ -127,17 +136,18 @@ def energy_bars(table: pd.DataFrame, name: str, states: list[str]) -> Any:
         for rank, state in enumerate(states)
     )
     scale = alt.Scale(domain=states, range=[STATE_COLOURS[state] for state in states])
-    return (
+    chart = (
         alt.Chart(data, height=_height(len(table)))
         .mark_bar()
         .encode(
             alt.X("value:Q", title=unit.title),
             alt.Y("name:N", sort=table[name].tolist(), title=None),
-            alt.Color("state:N", scale=scale, legend=alt.Legend(orient="top", title=None)),
+            alt.Color("state:N", scale=scale, title=None),
             order="rank:Q",
-            tooltip=["name:N", "state:N", "value:Q"],
+            tooltip=[name_tip("name", heading_of(name)), name_tip("state", "State"), number_tip("value", unit.title)],
         )
     )
+    return noted(chart, cut)
 
 
 def device_spread(run: Recorded, column: str, name: str, from_zero: bool = True) -> Any:
@@ -151,11 +161,13 @@ def device_spread(run: Recorded, column: str, name: str, from_zero: bool = True)
     data = pd.DataFrame({"x": corners * unit.factor, "y": devices_up_to * 100 / len(values)})
     x = alt.X("x:Q", title=unit.title, scale=alt.Scale(zero=from_zero))
     y = alt.Y("y:Q", title="Devices at or below (%)")
-    return alt.Chart(data, height=150).mark_line(interpolate="step-after").encode(x, y)
+    chart = alt.Chart(data, height=150).mark_line(interpolate="step-after").encode(x, y)
+    missing = len(run.devices) - len(values)
+    return noted(chart, f"It leaves out {count(missing, 'device')} with no value." if missing else "")
 
 
-def convergence(run: Recorded) -> tuple[Any, str] | None:
-    """Draw how the game came to its decision, and say what is drawn."""
+def convergence(run: Recorded) -> Any | None:
+    """Draw how the game came to its decision."""
     history = pd.DataFrame((run.decisions or {}).get("history", []))
     if "proposal" in history:
         x = "proposal"
@@ -177,4 +189,8 @@ def convergence(run: Recorded) -> tuple[Any, str] | None:
     data = pd.DataFrame({"x": history[x], "y": history[y]}).iloc[evenly(len(history), _MOST_STEPS)]
     line = alt.Chart(data).mark_line(interpolate="step-after" if x == "proposal" else "linear", point=len(data) <= 40)
     across = alt.X("x:Q", title=heading_of(x), scale=alt.Scale(zero=False), axis=alt.Axis(tickMinStep=1))
-    return line.encode(across, alt.Y("y:Q", title=heading_of(y), scale=fitted(data["y"]))), about
+    up = alt.Y("y:Q", title=heading_of(y), scale=fitted(data["y"]))
+    cut = f"It shows {len(data):,} of {len(history):,} steps." if len(data) < len(history) else ""
+    return noted(
+        line.encode(across, up, tooltip=[number_tip("x", heading_of(x)), number_tip("y", heading_of(y))]), about, cut
+    )

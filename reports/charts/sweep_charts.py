@@ -8,48 +8,72 @@ import pandas as pd
 
 from ...core.arrays import Floats, Ints
 from ...studies.statistics import Estimate
+from ...studies.sweeps.points import CASE
 from ...studies.sweeps.result import Sweep
-from ..text.comparison import comparable, difference, point_names
+from ..text.comparison import baseline_name, tail_warning
+from ..text.point_names import point_names, value_names
+from ..text.ranking import comparable, contests, difference
 from ..text.rounding import alike, levelled
-from ..text.wording import is_share, title
-from .axes import Unit, fitted, unit_for
-from .curves import cases, colours, columns_of, draw, intervals, main_key
+from ..text.wording import count, is_share, title
+from .axes import Unit, unit_for
+from .captions import WHOLE, name_tip, noted, number_tip
+from .curves import cases, columns_of, draw, main_key, of_means
 from .figures import MUTED
+from .labels import label_layer, placed
+from .marks import Cases, intervals
 
 MOST_LISTED = 24
-_MOST_LABELLED = 12
+_MOST_LABELLED = 20
 _MOST_MARKS = 2000
-# A label's size, as shares of the chart's width and height.
-_LETTER_WIDTH = 0.02
-_LABEL_HEIGHT = 0.07
-_MOST_LETTERS = 26
+_HEIGHT = 260
+_WIDTHS = np.geomspace(260, 1000, 14)  # pixels between the axes, from a paper's column to a wide page
 
 
 def means(sweep: Sweep, metric: str) -> Any:
     """Draw a metric along the numeric key with the most values, or else point by point."""
     columns = columns_of(sweep, "runs")
+    if columns.values[metric].hasnans:
+        columns = columns._replace(about=f"{columns.about} A point has no mean if one of its runs has no value.")
+    columns = columns._replace(about=f"{columns.about} {tail_warning(sweep, metric)}".strip())
     key = main_key(columns)
     if key:
         return draw(columns, key, metric, _MOST_MARKS)
-    estimates = sweep.summary.head(MOST_LISTED)[[f"{metric}_{part}" for part in Estimate._fields]].to_numpy(float)
-    return _listed(sweep, estimates, unit_for(metric, estimates))
+    points = contests(sweep).ravel()[:MOST_LISTED]
+    estimates = sweep.summary.iloc[points][[f"{metric}_{part}" for part in Estimate._fields]].to_numpy(float)
+    chart = _listed(sweep, points, estimates, unit_for(metric, estimates))
+    return noted(chart, columns.about, _first_of(len(points), len(sweep.summary)))
 
 
-def differences(sweep: Sweep, metric: str) -> Any:
-    """Draw each point's paired difference from the baseline."""
-    listed = range(min(len(sweep.summary), MOST_LISTED))
-    estimates = np.array([difference(sweep, metric, point, sweep.baseline) for point in listed])
+def differences(sweep: Sweep, metric: str) -> Any | None:
+    """Draw each point's paired difference from its baseline, beside those of equal values. None if none has one."""
+    baselines = sweep.baselines
+    others = [point for point in contests(sweep).ravel() if point != baselines[point]]
+    points = np.array(others[:MOST_LISTED])
+    estimates = np.array([difference(sweep, metric, point, baselines[point]) for point in points])
+    if np.isnan(estimates).all():
+        return None
     unit = unit_for(metric, estimates, name=f"Difference in {title(metric)}")
     if is_share(metric):
         unit = unit._replace(title=unit.title.replace("(%)", "(points)"))
+    chart = _listed(sweep, points, estimates, unit)
     zero = alt.Chart(pd.DataFrame({"zero": [0]})).mark_rule(color=MUTED).encode(x=alt.datum(0))
-    return _listed(sweep, estimates, unit) + zero
+    about = f"From {baseline_name(sweep)}, seed by seed, with 95% intervals."
+    return noted(chart + zero, about, _first_of(len(points), len(others)))
 
 
-def _listed(sweep: Sweep, estimates: Floats, unit: Unit) -> Any:
-    """Draw a mean, a low and a high end for each of the first points."""
+def _first_of(shown: int, total: int) -> str:
+    return f"It shows the first {shown} of {total:,} points." if shown < total else ""
+
+
+def _listed(sweep: Sweep, points: Ints, estimates: Floats, unit: Unit) -> Any:
+    """Draw a mean, a low and a high end for each of these points. Cases at equal values share a row."""
     data = pd.DataFrame(estimates * unit.factor, columns=["y", "low", "high"])
-    return intervals(data.assign(name=point_names(sweep)[: len(data)], case=""), unit.title, colours([""], ""))
+    if len(contests(sweep)) == 1:
+        data = data.assign(name=np.array(point_names(sweep))[points], case="")
+        return intervals(data, "Point", unit.title, Cases([""]))
+    case_names = sweep.summary[CASE].to_numpy()
+    data = data.assign(name=np.array(value_names(sweep))[points], case=case_names[points])
+    return intervals(data, "Values", unit.title, Cases(list(dict.fromkeys(case_names))))
 
 
 def undominated(times: Floats, energies: Floats) -> Ints:
@@ -74,7 +98,12 @@ def frontier(sweep: Sweep) -> Any | None:
     energy_metric = "energy_to_target_j" if to_target else "energy_j"
     columns = columns_of(sweep, "runs")
     curve_names, legend = cases(columns, "")
+    rivals = contests(sweep)
     data = pd.DataFrame({"name": point_names(sweep), "case": curve_names})
+    data["contest"] = np.arange(len(data)) % len(rivals)
+    # The colours tell the curves apart, so a label need only tell the values.
+    is_by_case = len(rivals) > 1 and legend == CASE
+    data["label"] = value_names(sweep) if is_by_case else data["name"]
     units = {}
     for axis, metric in (("x", time_metric), ("y", energy_metric)):
         units[axis] = unit_for(metric, columns.values[metric])
@@ -84,69 +113,63 @@ def frontier(sweep: Sweep) -> Any | None:
     data = data[comparable(sweep, time_metric) & comparable(sweep, energy_metric)]
     if len(data) < 2 or not data["y"].any():
         return None
-    return _draw_frontier(data, units, colours(list(dict.fromkeys(curve_names)), legend))
+    best = pd.concat(
+        among.iloc[undominated(among["x"].to_numpy(), among["y"].to_numpy())] for _, among in data.groupby("contest")
+    ).head(_MOST_MARKS)
+    shown = pd.concat([best, data.drop(best.index)]).head(_MOST_MARKS)
+    others = "no other case at the same values" if len(rivals) > 1 else "no other"
+    notes = [of_means(sweep), f"Rings mark the frontier: the points that {others} beats in both."]
+    if len(data) < len(sweep.summary):
+        notes.append(f"It leaves out {count(len(sweep.summary) - len(data), 'point')} that cannot be compared.")
+    if len(shown) < len(data):
+        notes.append(f"It shows {len(shown):,} of {len(data):,} points.")
+    return noted(_draw_frontier(shown, best, units, Cases(list(dict.fromkeys(curve_names)), legend)), *notes)
 
 
-def _draw_frontier(data: pd.DataFrame, units: dict[str, Unit], colour: alt.Color) -> Any:
-    best = data.iloc[undominated(data["x"].to_numpy(), data["y"].to_numpy())]
-    data = pd.concat([best, data.drop(best.index)]).head(_MOST_MARKS)
-    x_scale = fitted(data[["x", "x_low", "x_high"]], padding=24)
-    y_scale = fitted(data[["y", "y_low", "y_high"]], padding=24)
+def _draw_frontier(data: pd.DataFrame, best: pd.DataFrame, units: dict[str, Unit], by_case: Cases) -> Any:
+    """`data` begins with the `best` points."""
+    domains = {axis: _domain(data[[axis, f"{axis}_low", f"{axis}_high"]].to_numpy(float)) for axis in "xy"}
 
     def across(field: str) -> alt.X:
-        return alt.X(f"{field}:Q", title=units["x"].title, scale=x_scale)
+        return alt.X(f"{field}:Q", title=units["x"].title, scale=alt.Scale(domain=domains["x"], nice=False))
 
     def up(field: str) -> alt.Y:
-        return alt.Y(f"{field}:Q", title=units["y"].title, scale=y_scale)
+        return alt.Y(f"{field}:Q", title=units["y"].title, scale=alt.Scale(domain=domains["y"], nice=False))
 
     dots = alt.Chart(data).encode(across("x"), up("y"))
-    coloured = dots.encode(color=colour)
-    layers = [
-        dots.properties(data=best).mark_line(color=MUTED, strokeDash=[4, 3], strokeWidth=1.5),
-        dots.properties(data=best).mark_point(size=230, filled=False, color=MUTED, strokeWidth=1),
-    ]
+    coloured = dots.encode(by_case.colour())
+    line = dots.properties(data=best).mark_line(color=MUTED, strokeDash=[4, 3], strokeWidth=1.5)
+    rings = dots.properties(data=best).mark_point(size=230, filled=False, color=MUTED, strokeWidth=1)
+    layers = [line.encode(detail="contest:N"), rings]
     if data["x_low"].notna().any():
         layers.append(coloured.mark_rule(opacity=0.5).encode(across("x_low"), x2="x_high:Q"))
         layers.append(coloured.mark_rule(opacity=0.5).encode(up("y_low"), y2="y_high:Q"))
-    layers.append(coloured.mark_point(size=70).encode(tooltip=["name:N", "x:Q", "y:Q"]))
-    labelled = _uncrowded(data)
-    for left in labelled["left"].unique():
-        on_this_side = dots.properties(data=labelled[labelled["left"] == left])
-        place: dict[str, Any] = {"align": "right", "dx": -9} if left else {"align": "left", "dx": 9}
-        layers.append(on_this_side.mark_text(dy=-10, color=MUTED, limit=150, **place).encode(text="name:N"))
-    return alt.layer(*layers)
+    tooltip = [name_tip("name", "Point"), *(number_tip(axis, units[axis].title) for axis in "xy")]
+    layers.append(coloured.mark_point(size=70).encode(tooltip=tooltip))
+    shares = np.column_stack([(data[axis] - low) / (high - low) for axis, (low, high) in domains.items()])
+    labels = placed(list(data["label"].head(_MOST_LABELLED)), shares, [(width, _HEIGHT) for width in _WIDTHS], radius=8)
+    return alt.layer(*layers, label_layer(labels, data, across("x"), up("y"), MUTED), height=_HEIGHT)
 
 
-def _along(data: pd.DataFrame, axis: str) -> "pd.Series[float]":
-    """Return where each point stands, from 0 to 1, on an axis that also holds the intervals."""
-    drawn = data[[axis, f"{axis}_low", f"{axis}_high"]].to_numpy(float)
-    drawn = drawn[np.isfinite(drawn)]
-    return pd.Series(1.0, data.index) if alike(drawn) else (data[axis] - drawn.min()) / np.ptp(drawn)
-
-
-def _uncrowded(data: pd.DataFrame) -> pd.DataFrame:
-    """Return the first points whose labels do not run into each other, and whether each label goes to the left."""
-    x = _along(data, "x")
-    y = _along(data, "y")
-    left = x > 0.6
-    widths = data["name"].str.len().clip(upper=_MOST_LETTERS) * _LETTER_WIDTH
-    middles = x + np.where(left, -0.5, 0.5) * widths
-    kept: list[int] = []
-    for row in data.index:
-        level = abs(y[kept] - y[row]) < _LABEL_HEIGHT
-        near = abs(middles[kept] - middles[row]) < (widths[kept] + widths[row]) / 2
-        if not (level & near).any():
-            kept.append(row)
-        if len(kept) == _MOST_LABELLED:
-            break
-    return data.assign(left=left).loc[kept]
+def _domain(values: Floats) -> list[float]:
+    """Return an axis's ends, with room for labels around the values."""
+    values = values[np.isfinite(values)]
+    margin = 0.12 * (abs(values[0]) or 1.0 if alike(values) else np.ptp(values))
+    low = values.min() - margin
+    return [float(max(low, -margin / 3) if values.min() >= 0 else low), float(values.max() + margin)]
 
 
 def histogram(metric: str, values: Floats) -> Any:
-    """Draw how many runs had each value. The values must not be all alike."""
-    unit = unit_for(metric, values)
-    counts, edges = np.histogram(values * unit.factor, "sturges")
+    """Draw how many runs had each value. Those that have one must not be all alike."""
+    known = values[np.isfinite(values)]
+    unit = unit_for(metric, known)
+    counts, edges = np.histogram(known * unit.factor, "sturges")
     data = pd.DataFrame({"x": edges[:-1], "x2": edges[1:], "runs": counts})
-    x = alt.X("x:Q", bin="binned", title=unit.title)
+    x = alt.X("x:Q", bin="binned", title=unit.title, axis=alt.Axis(format=",.4~r"))
     y = alt.Y("runs:Q", title="Runs", axis=alt.Axis(tickMinStep=1))
-    return alt.Chart(data).mark_bar().encode(x, y, x2="x2:Q")
+    tooltip = [number_tip("x", f"{unit.title} from"), number_tip("x2", "To"), number_tip("runs", "Runs", WHOLE)]
+    missing = (
+        f"It leaves out {count(len(values) - len(known), 'run')} with no value." if len(known) < len(values) else ""
+    )
+    chart = alt.Chart(data).mark_bar().encode(x, y, x2="x2:Q", tooltip=tooltip)
+    return noted(chart, f"Over {len(values):,} seeds.", missing)

@@ -8,21 +8,37 @@ import pandas as pd
 
 from ...studies.saved import Results
 from ..charts.axes import evenly
-from ..charts.curves import Columns, axis_values, cases, columns_of, curves, main_key
+from ..charts.captions import noted, tip_title
+from ..charts.curves import Columns, axis_values, cases, columns_of, main_key, name_heading
 from ..charts.figures import specification
+from ..charts.layouts import in_a_column, on_a_page
+from ..charts.marks import Across, Cases, curves, intervals
 
 _MOST_ROWS = 1000
 
 
 def explorer(source: Results, tables: tuple[str, ...]) -> dict[str, Any]:
-    """Return the tables, and for each the chart that the page fills with two of its columns."""
+    """Return the tables, and the blank charts that the page fills with two of their columns."""
     drawable = {}
     for name in tables:
         columns = columns_of(source, name)
         row_count, column_count = columns.values.shape
         if row_count and column_count > 1:
             drawable[name] = _table(columns, source.leading_metric)
-    return drawable
+    return {"tables": drawable, "blanks": _blanks()} if drawable else {}
+
+
+def _blanks() -> dict[str, Any]:
+    """Each has intervals and a legend, which the page removes if it has no use for them."""
+    data = pd.DataFrame({"name": "", "case": ["a", "b"], "low": 0})
+    two = Cases(["a", "b"])
+    across = Across("", alt.Scale())
+    charts = {
+        "lines": curves(data, across, "", two, joined=True),
+        "dots": curves(data, across, "", two, joined=False),
+        "list": intervals(data, "", "", two),
+    }
+    return {name: specification(noted(chart, "-")) | {"datasets": {}} for name, chart in charts.items()}
 
 
 def _table(whole: Columns, leading_metric: str) -> dict[str, Any]:
@@ -30,9 +46,6 @@ def _table(whole: Columns, leading_metric: str) -> dict[str, Any]:
     candidates = [_column(columns, name) for name in columns.values.columns]
     listed = [column for column in candidates if column]
     names = [column["name"] for column in listed]
-    curve_names, _ = cases(columns, "")
-    blank = pd.DataFrame({"case": curve_names, "low": 0})  # with a band, which the page removes if it has none
-    chart = curves(blank, alt.X("x:Q"), "", alt.Color("case:N", sort=None, title=None), columns.joined)
 
     def first_of(*wanted: str | None) -> int:
         """Return the position of the first of these columns that the table has."""
@@ -41,27 +54,43 @@ def _table(whole: Columns, leading_metric: str) -> dict[str, Any]:
 
     shown = len(columns.values)
     total = len(whole.values)
+    by_round = "round" in columns.values
     return {
         "columns": listed,
-        "cases": curve_names,
-        "spec": specification(chart.properties(width="container", height=300)) | {"datasets": {}},
-        "x": first_of(main_key(columns), "end_s", "compute_s", "duration_s"),
-        "y": first_of(leading_metric, "round_s", "energy_j"),
-        "note": f"{shown:,} of {total:,} rows, evenly spread." if shown < total else "",
+        "curves": _curves(columns, ""),
+        "joined": columns.joined,
+        "x": first_of("end_s" if by_round else main_key(columns), "compute_s", *columns.keys, "duration_s"),
+        "y": first_of(leading_metric, "round_s", "energy_j" if "compute_s" in names else "duration_s"),
+        "about": columns.about,
+        "note": f"It shows {shown:,} of {total:,} rows, evenly spread." if shown < total else "",
     }
 
 
+def _curves(columns: Columns, x: str) -> dict[str, Any]:
+    """Return each row's curve, and the layouts that make room for the legend."""
+    of_rows, heading = cases(columns, x)
+    names = list(dict.fromkeys(of_rows))
+    spec = specification(alt.Chart().mark_point())
+    colour = Cases(names, heading).colour().to_dict()
+    return {"rows": of_rows, "colour": colour, "page": on_a_page(spec, names), "print": in_a_column(spec, names)}
+
+
 def _column(columns: Columns, name: str) -> dict[str, Any] | None:
-    """Return a column as the page needs it; None if it holds no numbers."""
+    """Return a column as the page needs it; None if it holds neither numbers nor the names of curves."""
     scaled = axis_values(columns, name)
-    if scaled is None or np.isnan(scaled.values).all():
+    values = columns.values[name]
+    column: dict[str, Any] = {"name": name, "whole": values.dtype.kind == "i"}
+    if name in columns.keys:
+        column["curves"] = _curves(columns, name)
+    if scaled is None:
+        named = {"names": True, "values": values.map(str).tolist(), "tip": tip_title(name_heading(columns, name))}
+        return column | named if name in columns.keys else None
+    if np.isnan(scaled.values).all():
         return None
-    column = {"name": name, "title": scaled.unit.title, "values": _rounded(scaled.values), "key": name in columns.keys}
+    column |= {"title": scaled.unit.title, "tip": tip_title(scaled.unit.title), "values": _rounded(scaled.values)}
     if name in columns.low:
         column["low"] = _rounded(columns.low[name] * scaled.unit.factor)
         column["high"] = _rounded(columns.high[name] * scaled.unit.factor)
-    if name in columns.keys:
-        column["cases"] = cases(columns, name)[0]
     return column
 
 

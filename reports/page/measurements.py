@@ -6,9 +6,8 @@ from typing import Any
 from ...studies.measurements.comparison import Comparison
 from ..charts import measurements as charts
 from ..text import measurements as words
-from .sections import Section
+from .section import MOST_ROWS, Section, files
 
-_MOST_ROWS = 200
 _HEADLINE = {"round_error": "Error of the mean round", "round_p90_error": "Of its 90th percentile"}
 _HEADLINE["energy_error"] = "Of the energy"
 
@@ -27,16 +26,15 @@ def of_comparison(comparison: Comparison) -> dict[str, Any]:
 
 
 def _sections(comparison: Comparison) -> Iterator[Section]:
-    yield Section("Errors", " ".join([words.SIGN, *comparison.notes]), sheet=words.errors(comparison), wide=True)
+    yield Section("Errors", " ".join([words.SIGN, *comparison.notes]), sheets=[words.errors(comparison)], wide=True)
     measures = comparison.errors["measure"].tolist()
     if "round_s" in measures:
-        note = "Dashed lines mark outages, which are set aside." if comparison.summary["outages"] else ""
-        yield Section("Round by round", note, [charts.round_by_round(comparison)], wide=True)
+        yield Section("Round by round", "", [charts.round_by_round(comparison)], wide=True)
     for measure in measures:
         note = "Of one device in one round." if measure == "energy_j" else ""
         yield Section(words.NAMES[measure], note, [charts.distribution(comparison, measure)])
     if len(comparison.devices) and comparison.devices["mean_error"].notna().any():
-        chart, note = charts.device_errors(comparison)
-        yield Section("By device", note, [chart])
-        sheet = words.device_errors(comparison, _MOST_ROWS)
-        yield Section("Each device's errors", "Of the mean / of the 90th percentile.", sheet=sheet, wide=True)
+        yield Section("By device", "", [charts.device_errors(comparison)])
+        sheet = words.device_errors(comparison, MOST_ROWS)
+        yield Section("Each device's errors", "Of the mean / of the 90th percentile.", sheets=[sheet], wide=True)
+    yield from files([{"path": comparison.summary["log"], "copy": None, **comparison.columns}])

@@ -1,7 +1,6 @@
 """What the report of a run, or of a sweep, shows and in which order."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,25 +9,15 @@ from ...studies.results.recorded import Recorded
 from ...studies.saved import Results
 from ...studies.sweeps.result import Sweep
 from ..charts import radio_charts, run_charts, sweep_charts, timeline
-from ..charts.curves import SPENT, columns_of, draw, main_key
-from ..charts.maps import network_map
-from ..text import comparison, findings
+from ..charts.curves import SPENT, columns_of, draw
+from ..charts.maps import network_maps
+from ..text import comparison, facts, findings, games
 from ..text.rounding import alike, rounded_up
-from ..text.wording import Sheet, amount, count, heading_of, sheet, spread_over_devices, title
+from ..text.wording import amount, heading_of, sheet, spread_over_devices, title
+from .section import MOST_ROWS, Section, files
 
-_MOST_ROWS = 200
 _MOST_ROUNDS = 12
 _MOST_MARKS = 2000
-
-
-class Section(NamedTuple):
-    """In `note`, what stands between backticks is code."""
-
-    title: str
-    note: str
-    charts: Sequence[Any] = ()
-    sheet: Sheet | None = None
-    wide: bool = False
 
 
 def of_run(run: Recorded) -> Iterator[Section]:
@@ -41,35 +30,29 @@ def of_run(run: Recorded) -> Iterator[Section]:
         yield from _energy(run)
     yield from _gossip(run)
     yield from _game(run)
-    slowest = findings.slowest_rounds(run, _MOST_ROUNDS)
-    if slowest:
-        heading, rounds = slowest
-        yield Section(heading, "`fedtempo explain --json` lists every round.", sheet=rounds, wide=True)
+    yield Section("Totals", "", facts=facts.of_run(run, lambda table: getattr(run, table)), wide=True)
+    yield from files(run.files)
 
 
 def _network(run: Recorded) -> Iterator[Section]:
-    chart, note = network_map(run)
-    yield Section("Map", note, [chart])
+    yield Section("Map", "", network_maps(run))
     link_load = run_charts.link_load(run)
     if link_load:
-        note = f"The busiest directions, up to {run_charts.MOST_BARS}, and what each carried."
-        yield Section("Link load", note, [link_load])
+        yield Section("Link load", "", [link_load])
     if run.network_model == "packets" and len(run.links):
         links = run.links[run.links["packets"] > 0].sort_values(["lost_packets", "queueing_s"], ascending=False)
         shown = links[["from", "to", "packets", "lost_packets", "queueing_s", "most_queueing_s"]]
         note = "For each direction in use: the packets that it sent and lost, and their mean and longest wait."
-        yield Section("Queues and losses", note, sheet=sheet(shown, _MOST_ROWS), wide=True)
+        yield Section("Queues and losses", note, sheets=[sheet(shown, MOST_ROWS)], wide=True)
 
 
 def _radio(run: Recorded) -> Iterator[Section]:
     uploads = radio_charts.heard(run)
     if uploads.empty:
         return
-    chart, note = radio_charts.sinr_spread(run, uploads)
-    yield Section("SINR of the uploads", note, [chart])
-    chart, note = radio_charts.sinr_by_round(run, uploads)
-    yield Section("SINR by device and round", note, [chart])
-    note = "A dot is an upload. The band, the power and the clock are drawn where they vary."
+    yield Section("SINR of the uploads", "", [radio_charts.sinr_spread(run, uploads)])
+    yield Section("SINR by device and round", "", [radio_charts.sinr_by_round(run, uploads)])
+    note = "The band, the power and the clock are drawn where they vary."
     yield Section("SINR and allocation against gain", note, radio_charts.against_gain(uploads))
 
 
@@ -85,18 +68,23 @@ def _gossip(run: Recorded) -> Iterator[Section]:
 
 
 def _game(run: Recorded) -> Iterator[Section]:
+    if run.decisions:
+        found = games.decided(run.decisions, run.devices["device"], run.protocol.get("edges", ()), MOST_ROWS)
+        note = f"{found.about.capitalize()}." if found.about else ""
+        sheets = [found.sheet] if len(found.sheet.headers) > 1 else []
+        yield Section(found.heading, note, sheets=sheets, facts=found.facts, wide=True)
     convergence = run_charts.convergence(run)
     if convergence:
-        chart, note = convergence
-        yield Section("The game", note, [chart])
+        yield Section("The game", "", [convergence])
     if "owner_cost" in run.rounds and len(run.rounds):
         columns = columns_of(run, "rounds")
-        charts = [draw(columns, "round", name, _MOST_MARKS) for name in ("owner_cost", "realised_device_utility")]
+        names = ("owner_cost", "realised_device_utility")
+        charts = [draw(columns, "round", name, _MOST_MARKS).properties(height=150) for name in names]
         charts.append(run_charts.device_spread(run, "realised_utility", "Utility of a device", from_zero=False))
         yield Section("Payments", "In units of reward, with the energy that the devices really spent.", charts)
     if run.explanation.plan is not None:
         note = "What the game reckoned with, and what happened."
-        yield Section("Plan and outcome", note, sheet=sheet(run.explanation.plan, _MOST_ROWS))
+        yield Section("Plan and outcome", note, sheets=[sheet(run.explanation.plan, MOST_ROWS)], wide=True)
 
 
 def _energy(run: Recorded) -> Iterator[Section]:
@@ -104,35 +92,39 @@ def _energy(run: Recorded) -> Iterator[Section]:
     spread = run_charts.device_spread(run, "energy_j", "Energy of a device")
     charts = [run_charts.energy_bars(run.explanation.energy, "group", states), spread]
     note = " ".join(["Each group's total and, below, the spread over devices.", *findings.waste(run)])
-    yield Section("Energy by state", note, charts)
-    note = f"The {run_charts.MOST_BARS} that used the most." if len(run.devices) > run_charts.MOST_BARS else ""
-    yield Section("Energy by device", note, [run_charts.energy_bars(run.devices, "device", states)])
+    yield Section("Energy by state", note, charts, [findings.energy(run, MOST_ROWS)])
+    yield Section("Energy by device", "", [run_charts.energy_bars(run.devices, "device", states)])
 
 
 def _time(run: Recorded) -> Iterator[Section]:
     if run.explanation.time.empty:
         return
     parts = [run_charts.time_parts(run)]
+    seconds = [sheet(run.explanation.time, MOST_ROWS)]
     if run.steps is None:
-        yield Section("Where the average device's time went", findings.NO_LOG, parts)
+        yield Section("Where the average device's time went", findings.NO_LOG, parts, seconds)
     else:
         whose = f"The steps of {findings.ALL_DEVICES}" if rounds_overlap(run) else "The critical path"
-        yield Section("Where the time went", f"{whose}. The parts add up to the run's length.", parts)
+        yield Section("Where the time went", f"{whose}. The parts add up to the run's length.", parts, seconds)
     if len(run.rounds):
         yield _round_by_round(run)
     if run.steps is None:
         return
-    chart, note = timeline.step_bars(run)
+    chart, stops = timeline.step_bars(run, *findings.blamed(run, _MOST_ROUNDS))
     charts = [chart, timeline.activity(run)] if len(run.devices) else [chart]
-    yield Section("Timeline", note, charts, wide=True)
+    note = "Drag to move, and hold Ctrl with the wheel to zoom. `fedtempo trace` exports every step."
+    yield Section("Timeline", note, charts, wide=True, stops=stops)
+    slowest = findings.slowest_rounds(run, _MOST_ROUNDS)
+    if slowest:
+        heading, rounds = slowest
+        note = "A round's number leads to it in the timeline. `fedtempo explain --json` lists every round."
+        yield Section(heading, note, sheets=[rounds], wide=True, jumps=True)
 
 
 def _round_by_round(run: Recorded) -> Section:
     if run.steps is None or rounds_overlap(run):
         return Section("Round by round", "", [draw(columns_of(run, "rounds"), "round", "round_s", _MOST_MARKS)])
-    chart, rounds_per_bar = run_charts.round_parts(run)
-    averaged = f" A bar is the mean of {rounds_per_bar} rounds." if rounds_per_bar > 1 else ""
-    return Section("Round by round", "In the same colours." + averaged, [chart])
+    return Section("Round by round", "", [run_charts.round_parts(run)])
 
 
 def _learning(source: Results) -> Iterator[Section]:
@@ -144,11 +136,11 @@ def _learning(source: Results) -> Iterator[Section]:
     if isinstance(source, Sweep):
         point_of_row = (columns.values["round"] == 1).cumsum()
         kept = point_of_row <= sweep_charts.MOST_LISTED
-        note = f"Each round's mean over the seeds, with the 95% band of {title(metric)}, as far as every seed got."
-        if not kept.all():
-            note += f" The first {sweep_charts.MOST_LISTED} points are drawn."
-        columns = columns.rows(kept.to_numpy())
-    if columns.values[metric].isna().all():
+        note = f"Each round's mean, with the band of {title(metric)}, as far as every seed got."
+        cut = "" if kept.all() else f" It shows the first {sweep_charts.MOST_LISTED} of {len(source.summary):,} points."
+        columns = columns.rows(kept.to_numpy())._replace(about=columns.about + cut)
+    columns = columns.rows(columns.values[metric].notna().to_numpy())
+    if columns.values.empty:
         return
     yield Section(f"{heading_of(metric)} against time", note, [draw(columns, "end_s", metric, _MOST_MARKS)])
     if columns.values[SPENT].any():
@@ -171,8 +163,11 @@ def headline(run: Recorded) -> list[tuple[str, str]]:
     if len(run.rounds):
         shown.append(("Longest round", amount("round_s", run.rounds["round_s"].max())))
     if run.protocol:
-        names = ("energy_j", run.leading_metric, "updates", "late_updates")
-        shown += [(heading_of(name), amount(name, run.summary[name])) for name in names if name in run.summary]
+        names = ("energy_j", run.leading_metric, "time_to_target_s", "energy_to_target_j", "updates", "late_updates")
+        values = {name: run.summary.get(name) for name in names}
+        shown += [
+            (heading_of(name), amount(name, value)) for name, value in values.items() if value or name == "updates"
+        ]
     if "epsilon" in run.summary:
         shown.append(("Epsilon", rounded_up(run.summary["epsilon"])))
     return shown
@@ -186,47 +181,32 @@ def of_sweep(sweep: Sweep, metrics: Sequence[str]) -> Iterator[Section]:
     yield from _learning(sweep)
     if len(sweep.expectations):
         note = "The probability of meeting each bound, with its 95% interval. A run that failed meets none."
-        yield Section("Expectations", note, sheet=comparison.chances(sweep, _MOST_ROWS), wide=True)
-    points = comparison.points(sweep, metrics, _MOST_ROWS)
-    yield Section("Every point", comparison.legend(sweep), sheet=points, wide=True)
+        yield Section("Expectations", note, sheets=[comparison.chances(sweep, MOST_ROWS)], wide=True)
+    # A table for each metric is narrow enough for any window.
+    points = [comparison.of_metric(sweep, metric, MOST_ROWS) for metric in metrics]
+    points = points or [comparison.points(sweep, metrics, MOST_ROWS)]
+    yield Section("Every point", comparison.legend(sweep, metrics), sheets=points, wide=True)
     if len(sweep.failed):
-        yield Section("Failed runs", "", sheet=sheet(sweep.failed, _MOST_ROWS, [*sweep.keys, "seed"]), wide=True)
+        yield Section("Failed runs", "", sheets=[sheet(sweep.failed, MOST_ROWS, [*sweep.keys, "seed"])], wide=True)
+    yield from files(sweep.provenance.get("files", ()))
 
 
 def _comparisons(sweep: Sweep, metrics: Sequence[str]) -> Iterator[Section]:
-    repeated = len(sweep.runs) > len(sweep.summary)
-    most = sweep_charts.MOST_LISTED
-    limit = f" Lists stop at {most} points." if len(sweep.summary) > most else ""
-    listed = not main_key(columns_of(sweep, "runs"))
     for metric in metrics:
-        means = sweep.summary[f"{metric}_mean"]
-        if means.notna().any():
-            note = "Means, with 95% intervals." if repeated else ""
-            if means.hasnans:
-                note += " A point has no mean if one of its runs has no value."
-            if len(sweep.failed):
-                note += " Runs that failed are left out, so their points may look better than they are."
-            if listed:
-                note += limit
-            yield Section(heading_of(metric), note, [sweep_charts.means(sweep, metric)])
-    if repeated and sweep.summary[f"{metrics[0]}_diff"].drop(sweep.baseline).notna().any():
-        baseline = comparison.point_names(sweep)[sweep.baseline].replace("`", "'")  # a backtick would start code
-        note = f"From the baseline ({baseline}), seed by seed, with 95% intervals.{limit}"
-        yield Section("Paired differences", note, [sweep_charts.differences(sweep, metrics[0])])
+        if sweep.summary[f"{metric}_mean"].notna().any():
+            yield Section(heading_of(metric), "", [sweep_charts.means(sweep, metric)])
+    repeated = len(sweep.runs) > len(sweep.summary)
+    chart = sweep_charts.differences(sweep, metrics[0]) if repeated else None
+    if chart:
+        yield Section("Paired differences", "", [chart])
     chart = sweep_charts.frontier(sweep)
     if chart:
-        note = "Rings mark the frontier: the points that no other beats in both."
-        note += " A point whose time or energy cannot be compared, as where runs failed, is not drawn."
-        yield Section("Time and energy", note, [chart])
+        yield Section("Time and energy", "", [chart])
 
 
 def _spreads(sweep: Sweep, metrics: Sequence[str]) -> Iterator[Section]:
     """Yield a histogram of each metric that differs between the seeds of a lone point."""
     for metric in metrics:
         values = comparison.over_runs(sweep, metric)
-        known = values[~np.isnan(values)]
-        if not alike(known):
-            note = "Over the seeds."
-            if len(known) < len(values):
-                note += f" It leaves out {count(len(values) - len(known), 'run')} with no value."
-            yield Section(heading_of(metric), note, [sweep_charts.histogram(metric, known)])
+        if not alike(values[np.isfinite(values)]):
+            yield Section(heading_of(metric), "", [sweep_charts.histogram(metric, values)])

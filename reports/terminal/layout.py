@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ...core.errors import printable
+from ..text.facts import of_files
 from ..text.wording import Sheet
 
 MOST_ROWS = 12
@@ -46,17 +47,7 @@ def table(sheet: Sheet) -> RenderableType:
 
 def files(read: Sequence[Mapping[str, Any]]) -> list[RenderableType]:
     """Say what was made of each file's columns, and which files the results hold a copy of."""
-    shown = []
-    for file in read[:MOST_ROWS]:
-        parts = [f"{how} {_some(list(file[how]))}" for how in ("used", "ignored") if file[how]]
-        if file["copy"]:
-            parts.append("copied whole into the results")
-        shown.append(line(f"  {file['path']}: {'; '.join(parts)}"))
+    shown = [line(f"  {path}: {made}") for path, made in of_files(read[:MOST_ROWS])]
     if len(read) > MOST_ROWS:
         shown.append(line(f"  and {len(read) - MOST_ROWS:,} more; provenance.json has all"))
     return [heading("Files"), *shown, ""] if shown else []
-
-
-def _some(names: list[str]) -> str:
-    listed = ", ".join(names[:MOST_ROWS])
-    return f"{listed} and {len(names) - MOST_ROWS:,} more" if len(names) > MOST_ROWS else listed

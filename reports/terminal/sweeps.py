@@ -17,7 +17,10 @@ _SHOWN_AT_ANSWER = ("duration_s", "energy_j", "updates", "late_updates")
 def sweep_summary(sweep: Sweep, asked: Sequence[str] = ()) -> RenderableType:
     metrics = comparison.leading_metrics(sweep, asked)
     parts = [heading(sweep.name, comparison.about(sweep)), *map(line, comparison.answer(sweep, metrics)), ""]
-    parts += [table(comparison.points(sweep, metrics, _MOST_POINTS)), line(comparison.legend(sweep), "dim")]
+    parts += [table(comparison.points(sweep, metrics, _MOST_POINTS)), line(comparison.legend(sweep, metrics), "dim")]
+    quantiles = comparison.quantiles(sweep, metrics, _MOST_POINTS)
+    if quantiles:
+        parts += ["", heading("Medians and quantiles", "over the seeds"), table(quantiles)]
     if len(sweep.expectations):
         parts += ["", heading("Expectations", "each probability with its 95% interval")]
         parts.append(table(comparison.chances(sweep, _MOST_POINTS)))

@@ -1,11 +1,16 @@
 """What a run comes to, in sentences and short tables."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from ...studies.results.recorded import Recorded
 from .rounding import levelled, negligible
 from .wording import Sheet, amount, count, duration, is_share, network_as, sheet, title
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_NAMED = 3
 ALL_DEVICES = "all devices, each weighed by its rate of updates"
 NO_LOG = (
     "This run has no step log (`record: totals`), so its critical path and timeline cannot be told; "
@@ -36,7 +41,9 @@ def answer(run: Recorded) -> Iterator[str]:
         cost += f", and reached {score} test {name}" if is_share(metric) else f", and reached a test {name} of {score}"
     yield cost + "."
     if summary.get("target_reached"):
-        yield f"The target took {amount('time_s', summary['time_to_target_s'])}."
+        energy_j = summary.get("energy_to_target_j")
+        energy = f" and {amount('energy_j', energy_j)}" if energy_j else ""
+        yield f"The target took {amount('time_s', summary['time_to_target_s'])}{energy}."
     elif "target_reached" in summary:
         yield "The target was never reached."
     yield from _advice(run)
@@ -49,12 +56,27 @@ def answer(run: Recorded) -> Iterator[str]:
     lost = [f"{count(summary[key], 'update')} {fate}" for key, fate in fates.items() if summary.get(key)]
     if lost:
         yield f"{', '.join(lost)}."
+    yield from _never_trained(run)
     if summary.get("lost_packets"):
         yield f"The network lost {count(summary['lost_packets'], 'packet')}; TCP resent {summary['resent_packets']:,}."
     if summary.get("ended_early"):
         yield "It ended early, as no device was left."
     if "extrapolating" in summary:
         yield summary["extrapolating"]
+
+
+def _never_trained(run: Recorded) -> Iterator[str]:
+    if not run.summary["rounds"]:
+        return
+    devices = run.devices
+    did_nothing = (devices["compute_s"] == 0) & (devices["sent_bits"] == 0)
+    if did_nothing.all():  # their work may take no time
+        did_nothing = devices["rounds_joined"] == 0
+    names = devices.loc[did_nothing, "device"]
+    if len(names) > _MOST_NAMED:
+        yield f"{len(names):,} of {len(devices):,} devices never trained, such as {names.iloc[0]}."
+    elif len(names):
+        yield f"{count(len(names), 'device')} never trained: {', '.join(names)}."
 
 
 def _advice(run: Recorded) -> Iterator[str]:
@@ -81,14 +103,31 @@ def waste(run: Recorded) -> Iterator[str]:
         yield f"The servers used another {amount('energy_j', summary['server_energy_j'])}."
 
 
+def _longest(rounds: "pd.DataFrame", most: int) -> "pd.DataFrame":
+    longest_first = (-levelled(rounds["round_s"].to_numpy())).argsort(kind="stable")
+    return rounds.iloc[longest_first[:most]].sort_index()
+
+
+def blamed(run: Recorded, most: int) -> tuple[list[int], list[str]]:
+    """Return the rounds and the devices that the answer, the verdicts and `slowest_rounds` name."""
+    assert run.explanation.rounds is not None
+    longest = _longest(run.explanation.rounds, most)
+    rounds = [*longest["round"], *(verdict.round for verdict in run.verdicts)]
+    devices = [*longest["closed_by" if "closed_by" in longest else "device"].dropna()]
+    devices += [verdict.device for verdict in run.verdicts]
+    bottleneck = run.explanation.bottleneck
+    if bottleneck:
+        devices += [bottleneck.device, bottleneck.rival]
+    return list(filter(None, rounds)), list(filter(None, devices))
+
+
 def slowest_rounds(run: Recorded, most: int) -> tuple[str, Sheet] | None:
     """Return a heading and every round's critical path, or those of the longest rounds if there are too many."""
     rounds = run.explanation.rounds
     if rounds is None or rounds.empty:
         return None
     heading = "What held up each round" if len(rounds) <= most else f"What held up the {most} longest rounds"
-    longest_first = (-levelled(rounds["round_s"].to_numpy())).argsort(kind="stable")
-    rounds = rounds.iloc[longest_first[:most]].sort_index()
+    rounds = _longest(rounds, most)
     if "closed_by" in rounds:  # such a round lasts from one arrival to another, which no one step explains
         return heading, sheet(rounds[["round", "round_s", "closed_by"]], most)
     unused = [name for name in ("waiting_s", "on_clock") if not rounds[name].any()]

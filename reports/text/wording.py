@@ -103,6 +103,18 @@ def spread(column: str, value: float, half: float, digits: int = 4) -> str:
     return f"{_plain(value / scale, digits)} \N{PLUS-MINUS SIGN} {_plain(half / scale, 2)}{unit}"
 
 
+def span(column: str, low: float, high: float) -> str:
+    """Return a range, with its unit once if both ends have the same.
+
+    >>> span("energy_j", 1200.0, 3400.0), span("energy_j", 120.0, 3400.0)
+    ('1.2 to 3.4 kJ', '120 J to 3.4 kJ')
+    """
+    first = amount(column, low)
+    last = amount(column, high)
+    number, _, unit = first.partition(" ")
+    return first if first == last else f"{number if unit == last.partition(' ')[2] else first} to {last}"
+
+
 def _plain(value: float, digits: int) -> str:
     """Write so many significant digits, but a large number in full. Adding zero turns -0.0 into 0.0."""
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value + 0:,.{digits}g}"

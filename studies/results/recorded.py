@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ...scenarios.schema.metrics import kind_of as kind_of  # for reports, which read results only
 from ..analysis.run_tables import RunTables
@@ -28,6 +28,11 @@ class Recorded(RunTables):
     @abstractmethod
     def test_metrics(self) -> Mapping[str, str]:
         """What a test of the model gives, and whether `higher` or `lower` is better."""
+
+    @cached_property
+    @abstractmethod
+    def files(self) -> list[dict[str, Any]]:
+        """The files that the scenario read, with their columns that were used and ignored, and their copies' names."""
 
     @property
     def leading_metric(self) -> str:

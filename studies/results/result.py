@@ -125,7 +125,6 @@ class Result(Recorded):
 
     @cached_property
     def files(self) -> list[dict[str, Any]]:
-        """The files that the scenario read, with their columns that were used and ignored, and their copies' names."""
         return list(map(asdict, files_read(self.scenario)))
 
     @property

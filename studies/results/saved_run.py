@@ -50,9 +50,16 @@ class SavedRun(Recorded):
         return self._files.settings()
 
     @cached_property
+    def _provenance(self) -> dict[str, Any]:
+        return read_json(self.folder / PROVENANCE) if (self.folder / PROVENANCE).is_file() else {}
+
+    @cached_property
     def test_metrics(self) -> Mapping[str, str]:
-        provenance = read_json(self.folder / PROVENANCE) if (self.folder / PROVENANCE).is_file() else {}
-        return dict(provenance.get("metrics") or OF_CLASSIFICATION)
+        return dict(self._provenance.get("metrics") or OF_CLASSIFICATION)
+
+    @cached_property
+    def files(self) -> list[dict[str, Any]]:
+        return list(self._provenance.get("files", ()))
 
     @cached_property
     def verdicts(self) -> tuple[Verdict, ...]:

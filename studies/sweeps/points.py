@@ -31,12 +31,16 @@ class Point:
 
 @dataclass(frozen=True)
 class Design:
-    """Every point runs under every seed. `baseline` is the index of the point that the others are compared with."""
+    """Every point runs under every seed. `baseline` is the index of the point that the others are compared with.
+
+    With `at_equal_values` it stands for its case: each point is compared with that case at the point's own values.
+    """
 
     points: list[Point]
     seeds: Sequence[int]
     baseline: int
     learning: bool
+    at_equal_values: bool = False
 
 
 def title(labels: Mapping[str, Any]) -> str:
@@ -84,7 +88,9 @@ def design(
         raise ScenarioError(_naming_points(mistake, where, point_count) for mistake, where in points_with.items())
     checked = check_effects_together([point.scenario for point in points])
     points = [Point(point.labels, scenario) for point, scenario in zip(points, checked, strict=True)]
-    return Design(points, seeds, _baseline(variation.baseline, points), learning)
+    baseline = _baseline(variation.baseline, points)
+    at_equal_values = len(variation.cases) > 1 and _names_no_value(variation.baseline, points[baseline].labels)
+    return Design(points, seeds, baseline, learning, at_equal_values)
 
 
 def _check_size(points: int, repeats: int) -> None:
@@ -154,6 +160,13 @@ def _naming_points(mistake: Mistake, where: list[Labels], points: int) -> Mistak
     if len(where) == points:
         return mistake
     return replace(mistake, message=f"{mistake.message} (at {listing(map(title, where), most=1)})")
+
+
+def _names_no_value(wanted: Any, found: Labels) -> bool:
+    """Return whether the baseline is the default, or a case alone."""
+    if isinstance(wanted, dict):
+        return set(wanted) == {CASE}
+    return wanted is None or str(label(wanted)) == found[CASE]
 
 
 def _baseline(wanted: Any, points: list[Point]) -> int:

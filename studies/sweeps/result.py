@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...core.arrays import Bools, Floats, Ints
 from ...core.errors import FedtempoError
 from ...scenarios.schema.scenario import FORMAT, Scenario
 from ...scenarios.storing.saving import save_scenario
@@ -29,7 +30,8 @@ class Sweep:
     """Each table begins with the columns in `keys`: `case` if there are cases, and each varied key.
 
     `runs` has a row for each run, `rounds` for each of their rounds, `summary` for each point, and `expectations` for
-    each bound at each point. `baseline` is the row of `summary` that the `_diff` columns are taken from.
+    each bound at each point. `baseline` is a row of `summary`, and `baselines` has the row that each point's `_diff`
+    columns are taken from: that one or, where cases are compared at equal values, its case at the point's values.
     """
 
     name: str
@@ -55,6 +57,13 @@ class Sweep:
         return bool((self.expectations["met"] == self.expectations["runs"]).all())
 
     @property
+    def baselines(self) -> Ints:
+        """For each point, the row of `summary` that it is compared with."""
+        if "baseline_row" in self.summary:
+            return self.summary["baseline_row"].to_numpy(np.int64)
+        return np.full(len(self.summary), self.baseline)  # in the results of 0.1.0
+
+    @property
     def metrics(self) -> list[str]:
         """The names of the numbers that have a mean at each point."""
         columns = self.summary.columns[len(self.keys) :]
@@ -77,10 +86,18 @@ class Sweep:
 
     def difference(self, metric: str, point: int, other: int) -> Estimate:
         """Return the mean of one point's metric less another's, seed by seed. Points are rows of `summary`."""
-        values = self.runs[metric].to_numpy(float, na_value=np.nan).reshape(len(self.summary), -1)
-        finished = self.runs["error"].isna().to_numpy().reshape(values.shape)
+        values, finished = self._by_point_and_seed(metric)
         differences = values[point] - values[other]
         return mean_of(differences[finished[point] & finished[other]])
+
+    def samples(self, metric: str) -> list[Floats]:
+        """Return for each point the metric of its runs that finished."""
+        return [row[kept] for row, kept in zip(*self._by_point_and_seed(metric), strict=True)]
+
+    def _by_point_and_seed(self, metric: str) -> tuple[Floats, Bools]:
+        """Return each run's metric, and whether it finished."""
+        values = self.runs[metric].to_numpy(float, na_value=np.nan).reshape(len(self.summary), -1)
+        return values, self.runs["error"].isna().to_numpy().reshape(values.shape)
 
     def raise_for_failures(self) -> None:
         """Raise a FedtempoError if any run could not finish."""

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import Floats
-from ..statistics import UNKNOWN, Estimate, mean_of, share_of
+from ...core.arrays import Floats, Ints
+from ..statistics import QUANTILES, UNKNOWN, Estimate, heavy_tails, mean_of, quantiles_of, share_of
 from .jobs import RunRecord
-from .points import Design
+from .points import CASE, Design
 
 _NOT_METRICS = ("format", "seed")
 
@@ -27,10 +27,14 @@ def tables(design: Design, records: Sequence[RunRecord]) -> dict[str, pd.DataFra
     scalars = {name: _column([record.summary.get(name) for record in records]) for name in names}
     errors = pd.Series([record.error for record in records], dtype="string")
     runs = pd.concat([point_and_seed, pd.DataFrame(scalars | {"error": errors})], axis=1)
+    baselines = np.full(len(labels), design.baseline)
+    if design.at_equal_values:
+        per_case = len(labels) // labels[CASE].nunique()  # each case has the same values, in the same order
+        baselines = design.baseline + np.arange(len(labels)) % per_case
     return {
         "runs": runs,
         "rounds": _rounds(point_and_seed, records),
-        "summary": pd.concat([labels, _summary(runs[[*names, "error"]], repeats, design.baseline)], axis=1),
+        "summary": pd.concat([labels, _summary(runs[[*names, "error"]], repeats, baselines)], axis=1),
         "expectations": _expectations(labels, design, records),
     }
 
@@ -56,10 +60,11 @@ def _rounds(point_and_seed: pd.DataFrame, records: Sequence[RunRecord]) -> pd.Da
     return pd.concat([labels, pd.DataFrame(columns)], axis=1)
 
 
-def _summary(runs: pd.DataFrame, repeats: int, baseline: int) -> pd.DataFrame:
+def _summary(runs: pd.DataFrame, repeats: int, baselines: Ints) -> pd.DataFrame:
     """Means are over the runs that finished, and differences over the seeds that finished at both points."""
     finished = runs["error"].isna().to_numpy().reshape(-1, repeats)  # by point and seed, as `values` below
     columns: dict[str, Any] = {"runs": finished.sum(axis=1), "failed": (~finished).sum(axis=1)}
+    columns["baseline_row"] = baselines
     metrics = runs.select_dtypes(["number", "bool"]).columns.drop(list(_NOT_METRICS), errors="ignore")
     for metric in metrics:
         values = runs[metric].to_numpy(float, na_value=np.nan).reshape(-1, repeats)
@@ -70,11 +75,15 @@ def _summary(runs: pd.DataFrame, repeats: int, baseline: int) -> pd.DataFrame:
             means = [_share(sample, len(sample)) for sample in samples]
         else:
             means = [mean_of(sample) for sample in samples]
-        paired = zip(values - values[baseline], finished & finished[baseline], strict=True)
+        paired = zip(values - values[baselines], finished & finished[baselines], strict=True)
         differences = [mean_of(row[kept]) for row, kept in paired]
         estimates = np.hstack([means, differences])
         parts = ("mean", "low", "high", "diff", "diff_low", "diff_high")
         columns |= {f"{metric}_{part}": column for part, column in zip(parts, estimates.T, strict=True)}
+        if not pd.api.types.is_bool_dtype(runs[metric]):
+            quantiles = zip(QUANTILES, quantiles_of(samples).T, strict=True)
+            columns |= {f"{metric}_{part}": column for part, column in quantiles}
+            columns[f"{metric}_heavy_tail"] = heavy_tails(samples)
     return pd.DataFrame(columns)
 
 

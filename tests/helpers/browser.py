@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from selenium import webdriver
 from selenium.webdriver.support.ui import WebDriverWait
 
+import fedtempo
+
 CHROMIUM, DRIVER = shutil.which("chromium") or shutil.which("chromium-browser"), shutil.which("chromedriver")
 FLAGS = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
 
@@ -17,7 +19,7 @@ def chromium():
     options = webdriver.ChromeOptions()
     options.binary_location = CHROMIUM
     root = hasattr(os, "geteuid") and os.geteuid() == 0
-    for flag in [*FLAGS.split(), "disable-sync", "window-size=1200,900", *["no-sandbox"] * root]:
+    for flag in [*FLAGS.split(), "disable-sync", "window-size=800,900", *["no-sandbox"] * root]:
         options.add_argument(f"--{flag}")
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
     with webdriver.Chrome(options, webdriver.ChromeService(DRIVER)) as driver:
@@ -40,3 +42,31 @@ def visit(driver, path):
     events = (json.loads(entry["message"])["message"] for entry in driver.get_log("performance"))
     urls = [event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"]
     return complaints, [url for url in urls if url != path.absolute().as_uri() and not url.startswith("data:")]
+
+
+def show(driver, results, folder):
+    """Save the results, and open the report of their folder."""
+    page = fedtempo.report(results.save(folder)).save(folder / "report.html")
+    complaints, requests = visit(driver, page)
+    assert not complaints, complaints
+    assert not requests, requests
+
+
+def too_wide(driver):
+    """Return the text of each box, table or chart that does not fit the window."""
+    return driver.execute_script("""
+        return [...document.querySelectorAll("html, section, .table")]
+            .filter((box) => box.scrollWidth > box.clientWidth + 1).map((box) => box.innerText.slice(0, 60))""")
+
+
+def overlaps(driver):
+    """Return each label in a chart that covers a dot or another label."""
+    return driver.execute_script("""
+        const meet = (a, b) =>
+            a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 1 && b.top < a.bottom - 1;
+        return [...document.querySelectorAll("svg.marks")].flatMap((chart) => {
+            const marks = [...chart.querySelectorAll(".role-mark.mark-text > text, .role-mark.mark-symbol > path")];
+            const boxes = marks.map((mark) => mark.getBoundingClientRect());
+            const covers = (at) => boxes.some((box, other) => other !== at && meet(box, boxes[at]));
+            return marks.filter((mark, at) => mark.textContent && covers(at)).map((mark) => mark.textContent);
+        })""")

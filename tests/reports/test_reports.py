@@ -6,12 +6,10 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-import browser
 import numpy as np
 import pandas as pd
 import pytest
-from selenium.webdriver import ActionChains
-from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
+from browser import overlaps, show, too_wide
 from selenium.webdriver.support.ui import Select, WebDriverWait
 from support import EDGES, PLAIN, RADIO, SPLIT, run, scenario
 
@@ -66,19 +64,6 @@ KINDS = {
 }
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    if not (browser.CHROMIUM and browser.DRIVER):
-        pytest.skip("needs chromium and chromedriver on PATH")
-    with browser.chromium() as driver:
-        yield driver
-
-
-def show(chromium, results, folder):
-    page = fedtempo.report(results.save(folder)).save(folder / "report.html")
-    assert browser.visit(chromium, page) == ([], [])
-
-
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_report_draws_every_chart_with_no_complaint_and_no_request(chromium, kind, tmp_path):
     show(chromium, KINDS[kind](), tmp_path)
@@ -87,19 +72,14 @@ def test_a_report_draws_every_chart_with_no_complaint_and_no_request(chromium, k
     assert charts or kind == "all failed"
     text = chromium.find_element("tag name", "main").text
     assert not re.search(r"\b(nan|NaN|None|undefined|inf)\b", text)
+    assert (too_wide(chromium), overlaps(chromium)) == ([], [])
     if "name" in kind:
         assert chromium.title == chromium.find_element("tag name", "h1").text == EVIL
         assert not chromium.find_elements("tag name", "img")
 
 
-def test_the_timeline_zooms_and_the_reader_can_choose_columns(chromium, tmp_path):
+def test_the_reader_can_choose_columns(chromium, tmp_path):
     show(chromium, run(LUCK), tmp_path)
-    timeline = chromium.find_element("xpath", "//section[h2='Timeline']//*[name()='svg' and @class='marks']")
-    before = timeline.get_attribute("textContent")
-    chromium.execute_script("arguments[0].scrollIntoView()", timeline)
-    middle = ScrollOrigin.from_element(timeline)
-    ActionChains(chromium).pause(0.5).move_to_element(timeline).scroll_from_origin(middle, 0, -600).perform()
-    WebDriverWait(chromium, 10).until(lambda _: timeline.get_attribute("textContent") != before)
     for box, choice in (("table", "devices"), ("x", "held_samples"), ("y", "idle_j")):
         Select(chromium.find_element("id", box)).select_by_visible_text(choice)
     WebDriverWait(chromium, 10).until(lambda _: "Idle energy" in chromium.find_element("id", "explored").text)

@@ -30,7 +30,7 @@ def test_a_grid_of_cases_and_values_against_a_hand_calculation():
     swept = sweep({}, {UPLINK: ["8 Mbit/s", "2 Mbit/s"], "workload.epochs": np.array([1, 3])}, cases=cases)
     assert swept.keys == ["case", UPLINK, "workload.epochs"]
     assert swept.runs["duration_s"].tolist() == [3, 5, 6, 8, 6, 10, 12, 16]
-    assert swept.summary["duration_s_diff"].tolist() == [0, 2, 3, 5, 3, 7, 9, 13]
+    assert swept.summary["duration_s_diff"].tolist() == [0, 0, 0, 0, 3, 5, 6, 8]
     assert swept.summary["duration_s_low"].isna().all()
     assert swept.rounds.tail(1)[[*swept.keys, "round", "end_s"]].values.tolist() == [["twice", "2 Mbit/s", 3, 2, 16]]
 
@@ -160,7 +160,7 @@ def test_a_sweep_section_and_the_options_that_replace_its_keys(cli):
     block = {"vary": {UPLINK: ["8 Mbit/s", "4 Mbit/s"]}, "cases": {"a": None, "b": {"protocol.rounds": 2}}}
     Path("s.json").write_text(json.dumps(PLAIN | {"sweep": block | {"repeats": 2, "baseline": "b"}}))
     summary = json.loads(cli("sweep", "s.json", "--json").out)["summary"]
-    assert [(row["runs"], row["duration_s_diff"]) for row in summary] == [(2, -3), (2, -2), (2, 0), (2, 2)]
+    assert [(row["runs"], row["duration_s_diff"]) for row in summary] == [(2, -3), (2, -4), (2, 0), (2, 0)]
     summary = json.loads(cli("sweep", "s.json", "--json", "--vary", "seed=4,9", "--repeats", "1").out)["summary"]
     assert [row["duration_s_mean"] for row in summary] == [3, 6]
     assert fedtempo.read("runs/s-sweep-002").runs["seed"].tolist() == [4, 9, 4, 9]
