@@ -8,7 +8,7 @@ import altair as alt
 from ...core.errors import printable
 from .figures import MUTED
 
-_LETTERS_IN_A_LINE = 64  # which fill a column of a paper
+_LETTERS_IN_A_LINE = 67  # which fill a column of a paper
 WHOLE = ",d"
 PRECISE = ",.7~r"  # for a clock's time, whose last digits tell steps apart
 

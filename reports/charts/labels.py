@@ -15,6 +15,7 @@ _DOT_RADIUS = 6
 # Where a name may stand, the best first: its alignment, and its offset in radii of its own mark.
 _PLACES: list[tuple[str, float, float]] = [("center", 0, -1), ("center", 0, 1), ("left", 1, 0), ("right", -1, 0)]
 _PLACES += [("left", 0.6, -0.8), ("right", -0.6, -0.8), ("left", 0.6, 0.8), ("right", -0.6, 0.8)]
+_PLACES += [("right", 0.8, -1), ("left", -0.8, -1), ("right", 0.8, 1), ("left", -0.8, 1)]  # at the edge of a chart
 _TO_MIDDLE = {"center": 0, "left": 1, "right": -1}
 
 
@@ -58,9 +59,9 @@ def placed(names: Sequence[str], shares: Floats, sizes: Sequence[tuple[float, fl
 
 
 def label_layer(labels: pd.DataFrame, dots: pd.DataFrame, x: alt.X, y: alt.Y, colour: str) -> Any:
-    """Draw what `placed` returned. `dots` has the fields `x` and `y`, in the order of its `shares`."""
-    at = dots[["x", "y"]].iloc[labels.index]
-    data = labels.assign(x=at["x"].to_numpy(), y=at["y"].to_numpy())
+    """Draw what `placed` returned. `dots` has `x`, `y` and perhaps `case`, in the order of its `shares`."""
+    at = dots.filter(["x", "y", "case"]).iloc[labels.index]
+    data = labels.join(at.set_axis(labels.index))
     place: dict[str, Any] = {key: alt.ExprRef(f"datum.{key}") for key in ("align", "dx", "dy")}
     text = alt.Chart(data).mark_text(baseline="middle", color=colour, limit=_LONGEST, **place)
     return text.encode(x, y, text="name:N")

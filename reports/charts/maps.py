@@ -18,7 +18,7 @@ from .wiring import EDGE, MOST_LABELS, lines, roles, shape_of, wiring
 _MOST_DEVICES = 2000
 _MOST_SPOKES = 200
 _MOST_NODES = 300
-_SIDE = 270  # pixels, which with the axes fill a column of a paper
+_SIDE = 260  # pixels, which with the axes fill a column of a paper
 _FARTHEST = 1.5  # of the map's span; a server beyond that would squeeze all else into a corner
 _AXES = {"x_m": "x", "y_m": "y"}
 _NO_NODE = "(left out)"
@@ -73,7 +73,7 @@ def _ground(run: Recorded, placed_devices: pd.DataFrame) -> Any:
         notes.append(f"It shows {len(devices):,} of {len(run.devices):,} devices.")
     if len(nodes) < len(every_node):
         notes.append(f"It shows {len(nodes):,} of {len(every_node):,} nodes.")
-    if few_nodes and len(labels) < len(nodes):
+    if len(COLOURS) < len(nodes) <= MOST_LABELS and len(labels) < len(nodes):  # fewer have a legend
         notes.append(f"There is no room to name {count(len(nodes) - len(labels), 'node')}.")
     return noted(alt.layer(*layers, width=_SIDE, height=_SIDE), *notes)
 

@@ -25,7 +25,7 @@ _PART_COLOURS = STATE_COLOURS | {
     "all else": "#8a94a3",
 }
 MOST_BARS = 15
-_MOST_PARTS = 9
+MOST_PARTS = 9
 _MOST_ROUNDS = 120
 _MOST_STEPS = 1000
 
@@ -37,7 +37,7 @@ def _height(bars: int) -> int:
 def _parts(run: Recorded) -> tuple[dict[str, str], alt.Scale]:
     """Return the name under which each part of the time is drawn, and their colours."""
     names = run.explanation.time["part"].tolist()
-    shown = {name: name if rank < _MOST_PARTS else "all else" for rank, name in enumerate(names)}
+    shown = {name: name if rank < MOST_PARTS else "all else" for rank, name in enumerate(names)}
     domain = list(dict.fromkeys(shown.values()))
     spare_colours = cycle(
         colour for colour in COLOURS[3:9] if "overhead" not in names or colour != STATE_COLOURS["overhead"]
@@ -47,7 +47,7 @@ def _parts(run: Recorded) -> tuple[dict[str, str], alt.Scale]:
 
 
 def _labelled_bars(data: pd.DataFrame, name_title: str, value_title: str, colour: Any) -> Any:
-    room = alt.Scale(domainMax=1.35 * data["value"].max(), nice=False)  # for the longest bar's label
+    room = alt.Scale(domainMax=1.45 * data["value"].max(), nice=False)  # for the longest bar's label
     x = alt.X("value:Q", title=value_title, scale=room, axis=alt.Axis(tickCount=4))
     tooltip = [name_tip("name", name_title), number_tip("value", value_title)]
     base = alt.Chart(data).encode(x, alt.Y("name:N", sort=None, title=None))
@@ -61,7 +61,8 @@ def time_parts(run: Recorded) -> Any:
     time = run.explanation.time
     data = time.groupby(time["part"].map(shown).rename("name"), sort=False)[["time_s", "share"]].sum().reset_index()
     unit = unit_for("time_s", data["time_s"])
-    data = data.assign(value=data["time_s"] * unit.factor, label=[f"{share:.1%}" for share in data["share"]])
+    labels = [f"{amount('time_s', time_s)}, {share:.1%}" for time_s, share in data[["time_s", "share"]].to_numpy()]
+    data = data.assign(value=data["time_s"] * unit.factor, label=labels)
     chart = _labelled_bars(data, "Part", unit.title, alt.Color("name:N", scale=scale, legend=None))
     return chart.properties(height=max(_height(len(data)), min(44 * len(data), 220)))
 
@@ -159,7 +160,7 @@ def device_spread(run: Recorded, column: str, name: str, from_zero: bool = True)
     corners = np.append(values[0], values[ranks])
     devices_up_to = np.append(0, ranks + 1)
     data = pd.DataFrame({"x": corners * unit.factor, "y": devices_up_to * 100 / len(values)})
-    x = alt.X("x:Q", title=unit.title, scale=alt.Scale(zero=from_zero))
+    x = alt.X("x:Q", title=unit.title, scale=alt.Scale(zero=True) if from_zero else fitted(values))
     y = alt.Y("y:Q", title="Devices at or below (%)")
     chart = alt.Chart(data, height=150).mark_line(interpolate="step-after").encode(x, y)
     missing = len(run.devices) - len(values)

@@ -148,7 +148,10 @@ def _draw_frontier(data: pd.DataFrame, best: pd.DataFrame, units: dict[str, Unit
     layers.append(coloured.mark_point(size=70).encode(tooltip=tooltip))
     shares = np.column_stack([(data[axis] - low) / (high - low) for axis, (low, high) in domains.items()])
     labels = placed(list(data["label"].head(_MOST_LABELLED)), shares, [(width, _HEIGHT) for width in _WIDTHS], radius=8)
-    return alt.layer(*layers, label_layer(labels, data, across("x"), up("y"), MUTED), height=_HEIGHT)
+    names = label_layer(labels, data, across("x"), up("y"), MUTED)
+    if len(by_case.names) > 1:  # among near dots, the colour tells whose label it is
+        names = names.encode(by_case.colour())
+    return alt.layer(*layers, names, height=_HEIGHT)
 
 
 def _domain(values: Floats) -> list[float]:

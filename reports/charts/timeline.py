@@ -52,7 +52,8 @@ def _first_view_s(found: Excerpt, overlap: bool) -> float:
     spans = found.spans
     crowded_s = found.bars.loc[found.bars.groupby("lane").cumcount() == _BARS_IN_VIEW, "start_s"]
     end_s = float(spans["end_s"].iloc[-1])
-    limits_s = [end_s, *crowded_s, *spans.loc[~spans["kept"], "start_s"]]
+    joined_s = found.bars.loc[found.bars["state"] == JOINED, "start_s"]
+    limits_s = [end_s, *crowded_s, *joined_s, *spans.loc[~spans["kept"], "start_s"]]
     if not overlap:
         limits_s.append(spans["end_s"].head(_ROUNDS_IN_VIEW).iloc[-1])
     return float(min(limits_s)) or end_s

@@ -31,7 +31,7 @@ _TIER_COLOURS = [COLOURS[2], COLOURS[3], COLOURS[4]]
 
 def roles(run: Recorded) -> dict[str, str]:
     """Return what each aggregating node is, from the top down."""
-    found = {run.protocol["server"]: SERVER} if run.protocol.get("server") else {}
+    found = {run.protocol[key]: SERVER for key in ("server", "fed_server") if run.protocol.get(key)}
     for tier, nodes in reversed(list(enumerate(levels(run)))):
         role = f"server of tier {tier}" if tier else EDGE
         found |= {node: role for node in nodes if node not in found}
@@ -67,7 +67,7 @@ def wiring(run: Recorded) -> Any:
     drawn = links[links["from"].isin(names) & links["to"].isin(names)]
     ends = pd.DataFrame(np.sort(drawn[["from", "to"]].to_numpy(str))).drop_duplicates()
 
-    notes = ["The wiring alone: a line is a link, and its length means nothing."]
+    notes = ["The wiring alone. A line is a link, and is not to scale."]
     if len(names) < len(graph):
         notes.append(f"It shows {len(names)} of {len(graph):,} nodes: the servers, and the busiest paths from them.")
     if len(ends) > _MOST_LINKS:

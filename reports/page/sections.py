@@ -100,7 +100,7 @@ def _time(run: Recorded) -> Iterator[Section]:
     if run.explanation.time.empty:
         return
     parts = [run_charts.time_parts(run)]
-    seconds = [sheet(run.explanation.time, MOST_ROWS)]
+    seconds = [sheet(run.explanation.time, MOST_ROWS)] if len(run.explanation.time) > run_charts.MOST_PARTS else []
     if run.steps is None:
         yield Section("Where the average device's time went", findings.NO_LOG, parts, seconds)
     else:

@@ -11,7 +11,7 @@ from ...studies.results.recorded import kind_of
 if TYPE_CHECKING:
     import pandas as pd
 
-_SHARES = {"accuracy", "share", "utilisation", "probability", "battery_used"}
+_SHARES = {"accuracy", "own_accuracy", "share", "utilisation", "probability", "battery_used"}
 _SHARES |= {"converged", "cycled", "ended_early", "target_reached", "expectations_met"}  # flags, whose means are shares
 _SHARES |= {of_devices("accuracy", statistic) for statistic in SPREAD}
 _CAPITALS = {"rmse": "RMSE", "sinr": "SINR", "db": "(dB)", "mae": "MAE", "r2": "R\N{SUPERSCRIPT TWO}"}
