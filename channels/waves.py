@@ -9,7 +9,7 @@ from ..core.compiled import entry, inline
 from ..core.streams import GOLDEN_GAMMA, Keys, mix
 
 WAVES = 64  # the correlation of the power is then within 1/64 of Clarke's
-_LINKS_AT_ONCE = 32  # so that all that the loops work on stays in the processor's nearest cache
+_LINKS_AT_ONCE = 64  # few enough that what the loops work on stays in the processor's caches
 # Taylor's series of the cosine and the sine, from the highest power. Up to pi / 4, they are exact to the last digit.
 _COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in range(8, -1, -1))
 _SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(8, -1, -1))
