@@ -1,6 +1,7 @@
 """Tables with a link in each row: its two ends, and any attributes. SNAP's and Rocketfuel's files are such."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import islice
 from typing import Any
@@ -29,6 +30,7 @@ _TARGETS = (
 _QUANTITIES = {name for meaning in (LINK_RATE, LINK_LATENCY, LINK_LENGTH, LINK_ROUND_TRIP) for name in meaning.headers}
 _DECIMAL = re.compile(r"-?\d+[.,]\d+(?:[eE][-+]?\d+)?")
 _LINES_TO_LOOK_AT = 50
+_LONGEST_CODE = 2  # of names such as `a` and `A`, whose case is meant
 _NAME_COLUMNS = "name its columns, as in `columns: [source, target, latency (ms)]`"
 
 
@@ -46,6 +48,7 @@ def read_edge_list(file: InputFile, columns: ColumnNames | None) -> tuple[list[E
         if not all(end.cells):
             line = table.lines[end.cells.index("")]
             raise ValueError(f"{table.file}, line {line}: the link has no {end.header}; fill it in or delete the row")
+    _refuse_twins(table.file, [*source.cells, *target.cells])
     others = [column for column in table.columns if column not in (source, target) and any(column.cells)]
     headers = [column.header or f"column {column.index + 1}" for column in others]
     if len(set(headers)) < len(headers):
@@ -53,6 +56,17 @@ def read_edge_list(file: InputFile, columns: ColumnNames | None) -> tuple[list[E
     rows = zip(source.cells, target.cells, *map(_values, others), strict=True)
     edges = [(row[0], row[1], dict(zip(headers, row[2:], strict=True))) for row in rows]
     return edges, {source.header: "source", target.header: "target"}
+
+
+def _refuse_twins(file_name: str, names: list[str]) -> None:
+    """Nodes are not declared, so another spelling of a name would silently be another node."""
+    first_spellings: dict[str, str] = {}
+    for name in dict.fromkeys(names):
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
+        first = first_spellings.setdefault(plain, name)
+        if first != name and len(name) > _LONGEST_CODE:
+            both = f"{quoted(first)} and {quoted(name)}"
+            raise ValueError(f"{file_name} has both {both}; spell them alike if they are one node, or rename one")
 
 
 def table_with_header(file: InputFile) -> Table | None:
@@ -117,18 +131,19 @@ def _ends_in_numbers(rows: list[list[str]]) -> bool:
 
 
 def _with_first_link(file: InputFile, layout: Layout) -> Layout:
-    """A link between named nodes, above those between numbered ones, would pass for a header. Its nodes recur."""
+    """A first link without numbers, above links with some, would pass for a header. But its nodes recur."""
     if not layout.lines_above or len(layout.headers) < 2:
         return layout
     _, rows = split_rows(file, layout)
     ends = [index for index, name in enumerate(layout.headers) if is_called(name, _SOURCES + _TARGETS)] or [0, 1]
-    if any(_starts_with_digit(cell) for index, cell in enumerate(rows[0]) if index not in ends):
-        return layout  # a link would have had such a value too
     names = {row[index].strip() for row in rows for index in ends}
     above = [text if not COMMENT.match(text) else "\n" for text in file.text.splitlines(True)[: layout.lines_above]]
     for line, row in rows_of(file.path.name, above, layout.delimiter):
-        is_as_wide = sum(map(bool, row)) > 1 and len(row) <= len(layout.headers)
-        if is_as_wide and not names.isdisjoint(map(str.strip, row)):
+        linked = [cell.strip() for index, cell in enumerate(row) if index in ends and cell.strip()]
+        rest = [cell.strip() for index, cell in enumerate(row) if index not in ends]
+        # A matrix's header has more nodes.
+        is_header = any(is_called(cell, {*_QUANTITIES, "weight", "cost"}) or cell in names for cell in rest)
+        if len(linked) == 2 and len(row) <= len(layout.headers) and not (is_header or names.isdisjoint(linked)):
             return layout._replace(lines_above=line - 1)
     return layout
 

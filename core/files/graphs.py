@@ -34,8 +34,8 @@ class GraphFile(NamedTuple):
     used: dict[str, str]
 
 
-class _RepeatedLink(Exception):
-    """A later link has silently replaced an earlier one. The arguments are their ends."""
+class _SilentFault(Exception):
+    """Something wrong in a file that networkx accepts. The argument says what, and the remedy."""
 
 
 def _parse_gml(text: str) -> Graph:
@@ -54,7 +54,11 @@ def _parse_node_link(text: str) -> Graph:
         for link in links:
             ends = link["source"], link["target"]
             if any(link.get(name, value) != value for name, value in graph.edges[ends].items()):
-                raise _RepeatedLink(*ends)
+                pair = " to ".join(map(quoted, ends))
+                raise _SilentFault(f"lists {pair} twice, with other values; keep one, or make it a multigraph")
+    declared = len(data["nodes"])
+    if 0 < declared < len(graph):  # networkx adds the ends that it does not know, after the others
+        raise _SilentFault(f"has a link to {quoted(list(graph)[declared])}, which is no node's id; correct it")
     return graph
 
 
@@ -102,9 +106,8 @@ def _parsed(file: InputFile, parser: Callable[[str], Graph]) -> Graph:
     name = file.path.name
     try:
         return parser(file.text)
-    except _RepeatedLink as repeated:
-        ends = " to ".join(map(quoted, repeated.args))
-        raise ValueError(f"{name} lists {ends} twice, with other values; keep one, or make it a multigraph") from None
+    except _SilentFault as fault:
+        raise ValueError(f"{name} {fault}") from None
     except Exception as error:  # the parsers raise whatever they trip over
         raise ValueError(printable(f"cannot read {name} ({error!r:.200}); export it again")) from None
 

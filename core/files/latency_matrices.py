@@ -13,7 +13,7 @@ from ..readers import Quantity
 from ..units import Kind
 from .cells import GAPS
 from .delimited import COMMENT, SPACES, Cells, rows_of
-from .headers import words_of
+from .headers import fold, words_of
 from .layouts import layout_without_header
 from .tables import Column, Table
 
@@ -104,20 +104,10 @@ def _is_title(row: Cells, delimiter: str) -> bool:
 
 def _as_matrix(name: str, delimiter: str, lines: list[int], rows: list[Cells]) -> Matrix | None:
     """Try the rows with names above and to the left, with neither, and with one of the two."""
+    matrix = _named_on_both_sides(name, delimiter, lines, rows)
+    if matrix:
+        return matrix
     header, *body = rows
-    left = [row[0] for row in body]
-    above = list(filter(None, header[1:] if len(_trimmed(header)) > len(body) else header))
-    corner = header[0] if len(_trimmed(header)) > len(body) else ""
-    if set(above) == set(left) and not _TIME.fullmatch(corner):
-        cells = _square([row[1:] for row in body])
-        if cells and (_are_names(left) or not _is_gap(corner) or not _is_gap(cells[0][0])):
-            if len(set(left)) < len(left):
-                repeated = {each: None for each in left if left.count(each) > 1}
-                raise ValueError(f"{name} names {listing(repeated)} more than once; give each node one row")
-            column_of = {node: index for index, node in enumerate(above)}
-            order = [column_of[node] for node in left]
-            in_order = cells if above == left else [tuple(row[index] for index in order) for row in cells]
-            return Matrix(name, delimiter, corner or "latency", left, lines[1:], in_order)
     left = [row[0] for row in rows]
     if (cells := _square(rows)) is not None:
         return Matrix(name, delimiter, "", [str(index) for index in range(len(rows))], lines, cells)
@@ -128,16 +118,44 @@ def _as_matrix(name: str, delimiter: str, lines: list[int], rows: list[Cells]) -
     return None
 
 
+def _named_on_both_sides(name: str, delimiter: str, lines: list[int], rows: list[Cells]) -> Matrix | None:
+    """The columns may be in another order than the rows, and the header may lack its corner."""
+    header = _trimmed(rows[0])
+    left = [row[0] for row in rows[1:]]
+    corner, *above = header if len(header) > len(left) else ("", *header)
+    # A symmetric matrix without names has the same times above and to the left.
+    are_ids = all(map(str.isdigit, left)) and (corner == "" or not (_is_gap(corner) or _TIME.fullmatch(corner)))
+    cells = _filled_out([row[1:] for row in rows[1:]])
+    if not cells or len(above) != len(left) or _TIME.fullmatch(corner):
+        return None
+    if all(map(_TIME.fullmatch, left)) and not (_are_names(left) or (are_ids and (corner or cells[0][0]))):
+        return None
+    column_of = {fold(node): index for index, node in enumerate(above)}
+    lacking = [node for node in left if fold(node) not in column_of]
+    if 2 * len(lacking) >= len(left):
+        return None
+    if lacking or len(set(map(fold, left))) < len(left):
+        problem = f"has no column for {listing(lacking)}" if lacking else "names a node twice"
+        raise ValueError(f"{name} {problem}; give each node one row and one column, under one name")
+    order = [column_of[fold(node)] for node in left]
+    in_order = cells if above == left else [tuple(row[index] for index in order) for row in cells]
+    return Matrix(name, delimiter, corner or "latency", left, lines[1:], in_order)
+
+
 def _square(rows: list[Cells]) -> list[Cells] | None:
-    """Return the rows if they are a square of times, or its lower triangle."""
+    """Return the rows if they are a square of times. Only two are checked: reading gives a wrong cell's line."""
+    cells = _filled_out(rows)
+    return cells if cells and all(_is_gap(cell) or _TIME.fullmatch(cell) for cell in (*cells[0], *cells[-1])) else None
+
+
+def _filled_out(rows: list[Cells]) -> list[Cells] | None:
+    """Return a square, or a lower triangle made into one. None for any other shape."""
     count = len(rows)
     lengths = [len(row) for row in rows]
     is_triangle = lengths in (list(range(count)), list(range(1, count + 1)))
     if count < 2 or not (is_triangle or all(len(row) >= count and not any(row[count:]) for row in rows)):
         return None
-    cells = [(*row[:count], *[""] * (count - len(row))) for row in rows]
-    # The other rows are checked as they are read, which gives a wrong cell's line.
-    return cells if all(_is_gap(cell) or _TIME.fullmatch(cell) for cell in (*cells[0], *cells[-1])) else None
+    return [(*row[:count], *[""] * (count - len(row))) for row in rows]
 
 
 def _are_names(cells: Cells | list[str]) -> bool:

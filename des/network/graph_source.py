@@ -48,7 +48,7 @@ MOST_LINKS = 1_000_000
 _Rate = Annotated[float, Quantity(Kind.RATE, unlimited=True)]
 _UNIT_KEYS = ("rate_unit", "latency_unit", "length_unit", "position_unit")
 _NOT_FOR_A_MATRIX = ("default_latency_s", "rates_by_label", "rate_unit", "length_unit", "position_unit", "ignore")
-_SERIAL = re.compile(r"n?\d+")  # an id that only counts the nodes
+_SERIAL = re.compile(r"n?\d+(?:\.0)?")  # an id that only counts the nodes
 
 
 class GraphSource(PartsSource):

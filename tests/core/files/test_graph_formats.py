@@ -114,6 +114,8 @@ def test_no_link_passes_for_a_header_or_a_matrix(text, links):
     [
         ("0 60 80\n60 0 100\n80 100 0\n", MS, "012"),
         (",60,80\n60,,100\n80,100,\n", MS, "012"),
+        ("NaN,60,80\n60,0,100\n80,100,0\n", MS, "012"),
+        ("asn,7,30,5\n7,0,60,80\n30,60,0,100\n5,80,100,0\n", MS, ["7", "30", "5"]),
         ("0\n60 0\n80 100 0\n", MS, "012"),
         ("0,60,80\n0,0,100\n0,0,0\n", MS, "012"),
         ("0,-1,80\n60,0,0\nNaN,100,0\n", MS | {"zeros": "unmeasured"}, "012"),
@@ -148,6 +150,9 @@ def test_a_matrix_goes_from_its_row_to_its_column_and_a_gap_both_ways_is_no_link
         ("0 6 8\n6 0 9O\n8 9 0\n", MS, "line 2"),
         ("0 0.6 0.8\n0.6 0 0.9\n", {"default_latency": "1 s"}, "no square matrix"),
         (",a,b\na,0,1\nc,1,0\n", MS, "no square matrix"),
+        (",a,b,c\na,0,1,1\nb,1,0,1\nd,1,1,0\n", MS, "no column for `d`"),
+        ("North South\nsouth East\n", {"default_latency": "1 s"}, "both `south` and `South`"),
+        ("a,b,ca. 2\nb,c,4\n", {"columns": ["source", "target", "latency (ms)"]}, "link `a` to `b`"),
         ("a b 2\nb c 4\n", {"latency_unit": "ms"}, "name its column in `columns`"),
         ("a b 2ms\nb c 4ms\n", {"default_latency": "1 s"}, "does not say what `2ms` is"),
         ("here,there,latency_ms\na,b,1\n", {"default_latency": "1 s"}, "no `source` and `target`"),
@@ -200,6 +205,11 @@ def test_labels_give_speeds_unless_the_scenario_gives_them():
     assert load("net.gml", text, **keys).network.links[1].rate == 155.52e6 + 1e9 + 1
     with pytest.raises(fedtempo.ScenarioError, match="did you mean `1-2Gbps`"):
         load("net.gml", text, **keys | {"rates_by_label": {"1-2 Gbps": "1 Gbit/s"}})
+
+
+def test_a_link_to_an_undeclared_node_is_refused():
+    with pytest.raises(fedtempo.ScenarioError, match="a link to `2`, which is no node's id"):
+        load("net.json", json.dumps(NAMED | {"edges": [NAMED["edges"][0] | {"target": 2}]}))
 
 
 def test_a_name_replaces_only_an_id_that_counts():
