@@ -8,14 +8,14 @@ from typing import Annotated
 import numpy as np
 
 from ..core.arrays import Bools, Floats, Ints
-from ..core.errors import Mistake
-from ..core.files.availability_logs import read_availability_log
+from ..core.errors import Mistake, listing
+from ..core.files.availability_logs import PERIOD, AvailabilityLog, read_availability_log
 from ..core.files.logs import Log, Logged, Outline
 from ..core.files.stamps import DAY_S
 from ..core.files.timed_tables import LogKeys
 from ..core.inputs import InputFile
-from ..core.params import Params, setting
-from ..core.readers import Input, Quantity, mistakes_in
+from ..core.params import Params, SectionOr, setting
+from ..core.readers import Input, Name, Quantity, mistakes_in
 from ..core.registry import Registry
 from ..core.streams import Streams
 from ..core.units import Kind
@@ -24,6 +24,8 @@ from ..core.units import Kind
 # The built-in kinds also take a time for each device, and then only each one's own never goes back.
 Status = Callable[[Ints, float], tuple[Bools, Floats]]
 Spell = Annotated[float, Quantity(Kind.TIME, least=0.1)]
+# Asked at the time of a change, less a period's start, a log must not be looked up just before that change.
+_PAST_ROUNDING = 1 + 1e-15
 
 
 class Availability(Params):
@@ -75,42 +77,72 @@ class OnOff(Availability):
         return status
 
 
+class PeriodColumn(Params):
+    """Each device's spells repeat with a period of their own."""
+
+    column: Name = setting(about="The log's column that has it, the same in all of a device's rows.")
+
+
 @AVAILABILITIES.register
 class OnlineTrace(Availability, Logged):
     """Logged spells online. Outside them a device is offline."""
 
     kind: str = "trace"
     file: Annotated[InputFile, Input()] = setting(about="A table with `device`, `start` and `end`.")
-    repeat_s: Spell | None = setting(None, about="Start over after this long, such as `24 h`. Default: never.")
+    repeat_s: Annotated[float | PeriodColumn, SectionOr(PeriodColumn, PERIOD)] | None = setting(
+        None, about="Start over after this long, such as `24 h`, or after each device's own period. Default: never."
+    )
 
     def outline(self) -> Outline:
-        return read_availability_log(self.file, self.log_keys).outline
+        return self._spells.outline
+
+    @property
+    def _spells(self) -> AvailabilityLog:
+        return _read(self.file, self.log_keys, self.repeat_s)
 
     @property
     def _log(self) -> Log:
         return _changes(self.file, self.log_keys, self.outline().zero_s(self.time_zero), self.repeat_s)
 
+    @property
+    def _periods_s(self) -> Floats:
+        """The period of each device in the log; infinite if it does not repeat."""
+        if self._spells.periods_s is not None:
+            return self._spells.periods_s
+        return np.full(self._spells.devices.max() + 1, self.repeat_s or np.inf)
+
     def conflicts(self) -> Iterable[Mistake]:
         try:
-            if self._log.times_s.max() > (self.repeat_s or np.inf):
-                yield Mistake(("repeat",), "is shorter than the log; lengthen it")
+            periods_s = self._periods_s
+            _, _, end_rows = self._log.around(np.arange(len(periods_s)), 0.0)
         except ValueError as error:
             yield from (mistake.under("file") for mistake in mistakes_in(error))
+            return
+        too_short = np.flatnonzero(self._log.times_s[end_rows - 1] > periods_s)
+        labels = self.outline().labels
+        if too_short.size:
+            whose = f" of {listing(labels[device] for device in too_short)}" if labels else ""
+            yield Mistake(("repeat",), f"is shorter than the log{whose}; lengthen it")
 
     def start(self, streams: Streams) -> Status:
         log = self._log
-        period_s = self.repeat_s
         numbers = self.outline().numbers(self._names, len(streams))
+        periods_s = self._periods_s[numbers]
+        repeats = self.repeat_s is not None
 
-        def status(devices: Ints, time_s: float) -> tuple[Bools, Floats]:
-            period_start_s = time_s // period_s * period_s if period_s else 0.0
+        def status(devices: Ints, time_s: Floats | float) -> tuple[Bools, Floats]:
+            period_s = periods_s[devices]
+            period_start_s: Floats | float = 0.0
+            if repeats:
+                time_s = time_s * _PAST_ROUNDING
+                period_start_s = time_s // period_s * period_s
             online, change_s = _status_in_period(log, numbers[devices], time_s - period_start_s, period_s)
             return online, period_start_s + change_s
 
         return status
 
 
-def _status_in_period(log: Log, devices: Ints, time_s: float, period_s: float | None) -> tuple[Bools, Floats]:
+def _status_in_period(log: Log, devices: Ints, time_s: Floats | float, period_s: Floats) -> tuple[Bools, Floats]:
     """Return whether each device is online, and when that changes. Times count from the start of the present period."""
     first_row, next_row, end_row = log.around(devices, time_s)
     online = (next_row - first_row) % 2 == 1  # its rows are in turn the start and the end of a spell
@@ -118,7 +150,7 @@ def _status_in_period(log: Log, devices: Ints, time_s: float, period_s: float | 
     first_end_s = log.times_s[first_row + 1]
 
     is_ever_online = first_start_s < log.times_s[end_row - 1]
-    next_period_s = np.where(is_ever_online, first_start_s + (period_s or np.inf), np.inf)
+    next_period_s = np.where(is_ever_online, first_start_s + period_s, np.inf)
     change_s = np.where(next_row < end_row, log.times_s[np.minimum(next_row, end_row - 1)], next_period_s)
 
     # A spell that lasts to the end of the period goes on into the next, if that starts with one.
@@ -127,11 +159,15 @@ def _status_in_period(log: Log, devices: Ints, time_s: float, period_s: float | 
     return online, np.where(goes_on, joined_end_s, change_s)
 
 
+def _read(file: InputFile, keys: LogKeys, repeat: float | PeriodColumn | None) -> AvailabilityLog:
+    return read_availability_log(file, keys, repeat.column if isinstance(repeat, PeriodColumn) else None)
+
+
 @lru_cache(maxsize=8)
-def _changes(file: InputFile, keys: LogKeys, zero_s: float, repeat_s: float | None) -> Log:
+def _changes(file: InputFile, keys: LogKeys, zero_s: float, repeat: float | PeriodColumn | None) -> Log:
     """Return the times at which each device comes and goes, with spells that touch or overlap joined."""
-    spells = read_availability_log(file, keys)
-    if repeat_s == DAY_S:
+    spells = _read(file, keys, repeat)
+    if repeat == DAY_S:
         spells = spells.within_the_day_from(zero_s)
     devices = np.tile(spells.devices, 2)
     times_s = np.maximum(np.concatenate([spells.starts_s, spells.ends_s]) - zero_s, 0)

@@ -40,7 +40,7 @@ class _Measurements(ListOf):
 def _column_values(source: CsvColumn) -> tuple[Measure, ...]:
     if source.rows:
         raise ValueError("all rows are resampled, whoever they are of; remove `rows`")
-    table = read_table(source.csv, source.column)
+    table = read_table(source.csv, source.column, columns=source.columns)
     filled = [row for row, cell in enumerate(table.column(source.column).cells) if cell]
     if len(filled) < 2:
         raise ValueError(f"{table.file} has fewer than two measurements in `{source.column}`; add some")

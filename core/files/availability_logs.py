@@ -8,13 +8,16 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..errors import quoted
 from ..inputs import InputFile
+from ..readers import Quantity
+from ..units import Kind, kind_of
 from .headers import PERCENT
 from .logs import Outline, Owners, device_column
 from .stamps import DAY_S
-from .tables import Table
+from .tables import Column, Table
 from .timed_tables import LogKeys, may_be_devices, on_their_dates, other_columns, past_midnight, read_log_table
 from .times import read_times
 
+PERIOD = Quantity(Kind.TIME, least=0.1)
 _START_HEADERS = ("start", "start_time")
 _END_HEADERS = ("end", "end_time")
 _STATE_HEADERS = ("state", "status", "online", "available", "availability")
@@ -22,12 +25,16 @@ _OFFLINE = frozenset({"offline", "off", "down", "unavailable", "false", "no", "0
 
 
 class AvailabilityLog(NamedTuple):
-    """For each row of the file: its device's number, and the logged times at which it came online and left."""
+    """For each row of the file: its device's number, and the logged times at which it came online and left.
+
+    `periods_s` has each device's period, where a column gives those.
+    """
 
     outline: Outline
     devices: Ints
     starts_s: Floats
     ends_s: Floats
+    periods_s: Floats | None = None
 
     def within_the_day_from(self, zero_s: float) -> "AvailabilityLog":
         """Return a daily timetable with its spells moved into one day, and cut at its end; other logs as they are."""
@@ -48,7 +55,7 @@ class AvailabilityLog(NamedTuple):
 
 
 @lru_cache(maxsize=8)
-def read_availability_log(file: InputFile, keys: LogKeys) -> AvailabilityLog:
+def read_availability_log(file: InputFile, keys: LogKeys, period_column: str | None = None) -> AvailabilityLog:
     """Read a table with `device`, `start` and `end`, or raise a ValueError."""
     table = read_log_table(file, keys, _START_HEADERS, "device, start, end")
     start = table.column(*_START_HEADERS)
@@ -66,10 +73,27 @@ def read_availability_log(file: InputFile, keys: LogKeys) -> AvailabilityLog:
         raise ValueError(f"{table.file}, line {table.lines[backwards[0]]}: `end` is before `start`; swap them")
     _refuse_offline_rows(table)
     used |= {start.header: "start", end.header: "end"}
+    periods_s = None
+    if period_column:
+        periods_s = _periods_s(table.column(period_column), owners, keys.times.unit)
+        used[table.column(period_column).header] = "repeat"
     if not (owners.labels or keys.are_all_listed):
         _refuse_unnamed_devices(table, used)
     outline = Outline.of(file, table, owners, times._replace(values_s=[starts_s, ends_s]), used)
-    return AvailabilityLog(outline, owners.numbers, starts_s, ends_s)
+    return AvailabilityLog(outline, owners.numbers, starts_s, ends_s, periods_s)
+
+
+def _periods_s(column: Column, owners: Owners, time_unit: str | None) -> Floats:
+    """Return each device's period, which all of its rows must agree on."""
+    unit = time_unit if time_unit and kind_of(time_unit) and not column.kind else None
+    of_rows_s = column.floats(PERIOD, unit)
+    periods_s = np.empty(owners.numbers.max() + 1)
+    periods_s[owners.numbers] = of_rows_s
+    differing = np.flatnonzero(periods_s[owners.numbers] != of_rows_s)
+    if differing.size:
+        place = f"{column.table.file}, line {column.table.lines[differing[0]]}"
+        raise ValueError(f"{place}: {quoted(column.header)} differs in this device's other rows; make them agree")
+    return periods_s
 
 
 def _refuse_unnamed_devices(table: Table, used: dict[str, str]) -> None:

@@ -207,7 +207,7 @@ class Log:
         self._keys = devices[self.order] + 1j * self.times_s  # complex numbers sort by their real part first
         self._bounds = np.searchsorted(devices[self.order], np.arange(devices.max() + 2))
 
-    def around(self, devices: Ints, time_s: float) -> tuple[Ints, Ints, Ints]:
+    def around(self, devices: Ints, time_s: Floats | float) -> tuple[Ints, Ints, Ints]:
         """Return each device's first row, its first row after the time, and the row past its last."""
         after = np.searchsorted(self._keys, devices + 1j * time_s, side="right")
         return self._bounds[devices], after, self._bounds[devices + 1]

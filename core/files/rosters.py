@@ -16,6 +16,7 @@ from ..params import Params, setting
 from ..readers import NAME, EitherQuantity, Input, ListOf, Name, Number, Quantity, Reader
 from ..units import Measure, kind_of
 from .headers import TIME_HEADERS, Meaning, is_called, resembled, words_of
+from .naming import ABOUT_COLUMNS, ColumnNames, GivenColumns
 from .tables import Column, Table, read_table
 
 
@@ -41,9 +42,9 @@ _TOTAL = re.compile(
 _STATISTIC = re.compile(r"(?:mean|average|avg|median|overall|all|all devices)\W*", re.IGNORECASE)
 
 
-def read_roster(file: InputFile, *headers: str) -> Table:
+def read_roster(file: InputFile, *headers: str, columns: ColumnNames | None = None) -> Table:
     """Return a table whose every row is one thing. A last row that adds up the others is left out."""
-    return _roster(read_table(file, *headers))
+    return _roster(read_table(file, *headers, columns=columns))
 
 
 @lru_cache(maxsize=4)
@@ -199,6 +200,7 @@ class CsvColumn(Params):
 
     csv: Annotated[InputFile, Input()] = setting(about="The file.")
     column: Name = setting(about="The column's header.")
+    columns: GivenColumns | None = setting(None, about=ABOUT_COLUMNS)
     unit: Name | None = setting(None, about="The unit, where neither the header nor the cells give one.")
     rows: Annotated[tuple[str, ...], ListOf(NAME, "[b, a]")] | None = setting(
         None, about="The rows' names, in the order wanted. Default: that of the devices or edges."
@@ -206,7 +208,7 @@ class CsvColumn(Params):
 
     @property
     def table(self) -> Table:
-        return read_roster(self.csv, self.column)
+        return read_roster(self.csv, self.column, columns=self.columns)
 
     def values(self, reader: Reader) -> tuple[Any, ...]:
         return self._cells.values(reader, self.unit)

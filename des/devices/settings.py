@@ -15,6 +15,7 @@ from ...core.arrays import Floats
 from ...core.batching import MOST_IN_A_TURN
 from ...core.errors import Key, Mistake, listing, quoted
 from ...core.files.logs import Logged, Outline
+from ...core.files.naming import ABOUT_COLUMNS, GivenColumns
 from ...core.files.rosters import CsvColumn, mismatch
 from ...core.inputs import InputFile
 from ...core.params import Params, Section, SectionOr, run_checks, setting
@@ -137,6 +138,7 @@ class DeviceGroup(Params):
         about="A table with one device a row, or `{choice: FILE}` for each device to draw a row. "
         "Its positions, and columns named as keys, fill what is left out.",
     )
+    columns: GivenColumns | None = setting(None, about=f"For the `table`. {ABOUT_COLUMNS}")
     count: Annotated[int, Whole(1, MOST_DEVICES)] = setting(1, about="The number of devices.")
     names: Annotated[tuple[str, ...], _Names(NAME, "[kitchen, garage]")] | None = setting(
         None, about="The devices' names: a list, or a column of `table`. Default: those in the group's files."
@@ -294,6 +296,8 @@ class DeviceGroup(Params):
             yield Mistake(("around_station",), "cannot place devices that have a `position`; remove one")
 
     def _check_names(self) -> Iterable[Mistake]:
+        if self.columns and not self.table:
+            yield Mistake(("columns",), "names the columns of a `table`, and there is none; remove it")
         if self.names and not self.table and len(self.names) != self.count:
             yield Mistake(("names",), f"lists {len(self.names):,} names for {self.count:,} devices; make `count` agree")
 

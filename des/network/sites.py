@@ -15,6 +15,7 @@ from ...core.files.geography import (
     position_usage,
     table_points,
 )
+from ...core.files.naming import ABOUT_COLUMNS, GivenColumns
 from ...core.files.rosters import read_roster, refuse_near_misses
 from ...core.files.tables import Table
 from ...core.inputs import InputFile
@@ -57,6 +58,7 @@ class Sites(PartsSource):
     table: Annotated[InputFile, Input()] | None = setting(
         None, about="A CSV file with `latitude` and `longitude`, or `x` and `y`."
     )
+    columns: GivenColumns | None = setting(None, about=f"For the `table`. {ABOUT_COLUMNS}")
     layout: Annotated[Layout, LAYOUTS] | None = setting(
         None, about="In place of a `table`: a grid, or a random process."
     )
@@ -72,8 +74,8 @@ class Sites(PartsSource):
             yield Mistake(("table",), "the stations need either this or a `layout`; give just one")
         elif self.table:
             yield from super().conflicts()
-        elif self.names:
-            yield Mistake(("names",), "names a column, and there is no `table`; remove it")
+        elif self.names or self.columns:
+            yield Mistake(("names" if self.names else "columns",), "names a column, and there is no `table`; remove it")
         elif self.bandwidth_hz is None:
             yield Mistake(("bandwidth",), "missing; add each station's band")
 
@@ -88,7 +90,7 @@ class Sites(PartsSource):
     @cached_property
     def parts(self) -> Parts:
         assert self.table
-        table = read_roster(self.table, *POSITION_NAMES)
+        table = read_roster(self.table, *POSITION_NAMES, columns=self.columns)
         names = self._names(table)
         points = table_points(table)
         assert points

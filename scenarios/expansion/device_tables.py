@@ -8,6 +8,7 @@ from ...core.errors import Mistake, ScenarioError, quoted, refusal
 from ...core.files.columns import DEVICE_COLUMNS, NOT_DEVICE_COLUMNS, put
 from ...core.files.geography import POSITION, POSITION_NAMES, position_usage, table_points
 from ...core.files.headers import Meaning
+from ...core.files.naming import COLUMN_NAMES
 from ...core.files.rosters import (
     DEVICE_HEADERS,
     CsvColumn,
@@ -49,7 +50,7 @@ def expand_group(
     placed = []
     try:
         file = Input().read(_written_file(group), context) if has_table else None
-        table = _table_of_devices(file) if file else None
+        table = _table_of_devices(file, group.get("columns"), context) if file else None
         roster = None if is_drawn else table
         check_subset(group)
         _name_devices(group, roster, by_device, context)
@@ -88,7 +89,13 @@ def _draw_name(number: int) -> str:
     return f"table-{number + 1}"
 
 
-def _table_of_devices(file: InputFile) -> Table:
+def _table_of_devices(file: InputFile, columns: Any, context: Context) -> Table:
+    if columns is not None:
+        try:
+            names = COLUMN_NAMES.read(columns, context)
+        except ValueError:
+            raise ScenarioError([]) from None  # the scenario's checks report it
+        return read_roster(file, columns=names)
     try:
         read_table(file, *_KEY_HEADERS)
     except ValueError:  # it may hold names alone; a title above the header may look like those, so they come second
@@ -186,6 +193,8 @@ def _add_columns(
             value = {"csv": _written_file(group), "column": column.header}
             if joining and joining.cells != names:
                 value["rows"] = names
+            if group.get("columns"):
+                value["columns"] = group["columns"]
             if draw:
                 value = {"choice": value, "draw": draw}
             put(group, key, "radio" if set(column.cells) == {"radio"} else value)
@@ -195,6 +204,7 @@ def _add_columns(
     if not draw:
         group["count"] = len(order)
     del group["table"]
+    group.pop("columns", None)
     return [Placed(group, points._replace(pairs=points.pairs[order]), draw)] if points else []
 
 

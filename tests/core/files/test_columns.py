@@ -28,7 +28,7 @@ def test_every_key_that_differs_between_devices_has_a_column():
 
     every = keys(DeviceGroup) | keys(Power, "power.")
     every |= keys(DynamicPower, "power.compute.") | keys(AmplifierPower, "power.transmit.")
-    whole_group = {"table", "count", "names", "subset", "power", "position", "mobility", "availability"}
+    whole_group = {"table", "count", "names", "subset", "columns", "power", "position", "mobility", "availability"}
     whole_group |= {"around_station", "density", "contacts", "variation", "overhead", "overhead.variation"}
     every |= keys(DeviceOverhead, "overhead.")
     assert {meaning.key for meaning in DEVICE_COLUMNS} == every - whole_group

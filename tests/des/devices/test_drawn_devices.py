@@ -119,3 +119,35 @@ def test_each_seed_of_a_sweep_takes_its_own_subset():
 def test_what_cannot_be_drawn_is_refused(keys, cause):
     write("m.csv", MEASURED)
     assert cause in refusal(of_phones(**keys))
+
+
+def test_columns_name_a_table_without_a_header():
+    file = write("m.txt", "1 10 7\n2 20 7\n")
+    names = ["uplink (Mbit/s)", "samples"]
+    for table in (file, {"choice": file}):
+        drawn = fleet(of_phones(table=table, columns=names, uplink=None, samples=None))
+        assert set(zip(drawn.uplink.mean_bps, drawn.samples, strict=True)) <= {(1e6, 10), (2e6, 20)}
+    assert fleet(of_phones(samples={"csv": file, "columns": names, "column": "samples"})).samples.tolist() == [10, 20]
+    assert "there is none" in refusal(of_phones(columns=names))
+    assert "needs a list" in refusal(of_phones(table=file, columns=3))
+
+
+def online(rows):
+    file = write("online.csv", "device,start_s,end_s,period_s\n" + rows)
+    return of_phones(availability={"kind": "trace", "file": file, "repeat": {"column": "period"}})
+
+
+def test_each_device_repeats_with_its_own_period():
+    ((_, group, streams),) = fleet(online("a,0.1,0.3,0.7\nb,0.2,0.9,1.1\n")).members()
+    status = group.availability.start(streams)
+    times_s = np.zeros(2)
+    for period in range(500):
+        for is_online, change_s in ((False, [0.1, 0.2]), (True, [0.3, 0.9])):
+            are_online, times_s = status(np.arange(2), times_s)
+            assert are_online.tolist() == [is_online] * 2
+            assert times_s == pytest.approx(period * np.array([0.7, 1.1]) + change_s)
+
+
+def test_a_period_must_hold_its_devices_spells_and_be_one():
+    assert "shorter than the log of `b`" in refusal(online("a,0,50,60\nb,0,9,8\n"))
+    assert "line 2: `period_s` differs" in refusal(online("a,0,1,60\na,2,3,70\nb,0,1,8\n"))
