@@ -112,12 +112,12 @@ class Fleet:
         """Each device's place in `draw_order`."""
         return np.argsort(self.draw_order, kind="stable")
 
-    def choice_streams(self, devices: Ints | slice, choices: Ints | int) -> Streams:
+    def choice_streams(self, devices: Ints, choices: Ints | int) -> Streams:
         """Return the devices' streams for the run's selections with these numbers."""
-        return self._selection_streams[devices].at(choices)
+        return self.selection_streams[devices].at(choices)
 
     @cached_property
-    def _selection_streams(self) -> Streams:
+    def selection_streams(self) -> Streams:
         return self.streams.named("selection")
 
     def drawn(self, purpose: str, given: Callable[[DeviceGroup], Each[Any] | None], otherwise: float = 0.0) -> Floats:

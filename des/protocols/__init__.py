@@ -8,7 +8,7 @@
   `split_steps.py` (a device's turn). A device's cut is in `cut_options.py`, `cut_policies.py`, `cut_view.py` and
   `cut_turns.py`.
 - `asynchronous.py`, with `dispatch.py` or `hiring.py` (which device works next), `waiting.py` (who could) and
-  `pools.py` (whom the selector would choose). Those two stand on `minima.py`.
+  `pools.py` (whom the selector would choose). They stand on `minima.py` and `high_draws.py`.
 - `gossip.py`, with `neighbours.py` (the graph), `exchange.py` (a device's turn) and `mixing.py` (its model).
 - `catalogue.py`: imports them, which registers their `kind`.
 """

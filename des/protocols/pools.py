@@ -3,6 +3,7 @@
 A user's selector is shown them all for each choice. Each built-in one has a pool that makes the same choice without.
 """
 
+from functools import partial
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,6 @@ _DRAWS_AT_A_TIME = 128
 _ABSENT = complex(inf, inf)
 _LAST = 2.0**52  # among ties
 _FIRST_GUESSES = 8
-_ALMOST_ALL_KEYS = 2.0**64 * (1 - 1e-12)  # a uniform draw is its key over 2^64, but for rounding
 
 
 def pool_for(federation: "Federation", turn: "Turn", selector: Selector) -> "Pool":
@@ -128,6 +128,9 @@ class WeightedPool(Pool):
 
     def __init__(self, federation: "Federation", turn: "Turn", drawn: int) -> None:
         super().__init__(federation, turn)
+        from .high_draws import may_reach  # it needs numba, and checking a scenario does not
+
+        self._may_reach = partial(may_reach, federation.fleet.selection_streams)
         self._drawn = drawn
         self._samples = 0  # of all in the pool
         self._most_samples = int(turn.samples.max())
@@ -136,9 +139,10 @@ class WeightedPool(Pool):
         highest_score = (2 * self._drawn + 16) / self._samples  # about so many have a lower one
         least_uniform = 1 - highest_score * self._most_samples
         if least_uniform > 0:
-            streams = self._run.fleet.choice_streams(slice(None), self._run.choices + 1)
-            near = np.flatnonzero((streams.keys >= np.uint64(least_uniform * _ALMOST_ALL_KEYS)) & self._has)
-            near = near[streams[near].exponential() / self._turn.samples[near] < highest_score]
+            choice = self._run.choices + 1
+            near = np.flatnonzero(self._may_reach(choice, least_uniform) & self._has)
+            scores = self._run.fleet.choice_streams(near, choice).exponential() / self._turn.samples[near]
+            near = near[scores < highest_score]
             if len(near) >= self._drawn:
                 return near
         return super()._candidates()
@@ -177,7 +181,7 @@ class RankedPool(Pool):
         if self._standing.scores and channels != self._scored_on:
             self._scored_on = channels
             self._score(self._turn.holders)
-            self._follow_all(self._turn.holders)
+            self._rank(self._turn.holders)
         device = self._best()
         if self._standing.first_order:
             self._keys.imag[device] = run.fleet.count + run.choices
@@ -207,6 +211,11 @@ class RankedPool(Pool):
         self._ranking.put(device, self._keys.item(device) if is_in else _ABSENT)
 
     def _follow_all(self, devices: Ints) -> None:
+        if len(devices) and self._turns_matter and self._scored_on is not None:
+            self._score(devices)
+        self._rank(devices)
+
+    def _rank(self, devices: Ints) -> None:
         self._ranking.put_all(devices, np.where(self._has[devices], self._keys[devices], _ABSENT))
 
 
@@ -221,10 +230,10 @@ class ContactPool(RankedPool):
         guesses = self._present(self._ranking.firsts(_FIRST_GUESSES))
         self._score(guesses)
         finish_s = self._keys.real[guesses].min()
-        self._follow_all(guesses)
+        self._rank(guesses)
         rivals = self._present(self._ranking.up_to(complex(finish_s * (1 + 1e-9), _LAST)))
         scores = self._score(rivals)
-        self._follow_all(rivals)
+        self._rank(rivals)
         return int(rivals[lowest(scores, 1)[0]])
 
     def _present(self, devices: Ints) -> Ints:

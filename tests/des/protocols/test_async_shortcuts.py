@@ -28,7 +28,9 @@ SURROUNDINGS = {
     "all alike": ASYNC,
     "coming and going": UNLIKE | COMING_AND_GOING,
     "contacts": UNLIKE | USES["contacts"] | {"protocol.rounds": 50},
-    "a first turn's cost": UNLIKE | {"devices.phones.overhead.first_round": {"uniform": ["0 s", "3 s"]}},
+    "a first turn's cost": UNLIKE
+    | USES["availability"]
+    | {"devices.phones.overhead.first_round": {"uniform": ["0 s", "3 s"]}},
     "fading": BY_RADIO | {"radio.fading": {"coherence": "300 ms"}},
     "movement": BY_RADIO | USES["mobility"],
 }
@@ -67,7 +69,8 @@ def test_power_of_choice_draws_the_same_candidates_from_its_pool(monkeypatch):
     monkeypatch.setattr(PowerOfChoice, "reads_losses", False)  # so that no `learning` is needed
     quick, long = NotingLosses(), NotingLosses()
     for kind, trainer in ((PowerOfChoice, quick), (shown_everyone(PowerOfChoice), long)):
-        Run(scenario(UNLIKE, USES["availability"], {"protocol.select": kind(count=3)})).play(None, False, trainer)
+        changes = {"devices.phones.samples": {"uniform": [1, 40]}, "protocol.select": kind(count=3)}
+        Run(scenario(UNLIKE, USES["availability"], changes)).play(None, False, trainer)
     assert len(quick.asked) > 120
     assert quick.asked == long.asked
 
