@@ -111,8 +111,8 @@ class Presence:
         self._sim.engine.set_failures(devices, fails_s, doomed)
 
     def schedule_failure_of(self, device: int, expected_s: Callable[[Ints], Floats]) -> None:
-        """Like `draw_failures` and then `schedule_failures`, for an update of a device that was just found present."""
-        fails_s = self._known.change_s(device)
+        """Like `draw_failures` and then `schedule_failures`, for one device that is about to make a whole update."""
+        _, fails_s = self._known.status_of(device, self.horizon_s)
         after_s = inf if self._failure_probabilities is None else self._draw_failure(device, expected_s)
         if after_s < inf:
             fails_s = min(fails_s, self._sim.now + after_s)

@@ -59,7 +59,6 @@ class KnownSpells:
         self._next_is_on = np.zeros(count, bool)
         self._next_change_s = np.full(count, _UNKNOWN)
         self._lacking_next: set[int] | None = None  # None for all
-        self.change_s: Callable[[int], float] = self._change_s.item  # of a device, as of the last question about it
 
     def status(self, devices: Ints, time_s: float) -> tuple[Bools, Floats]:
         """Like `Spells.status`."""
@@ -75,7 +74,7 @@ class KnownSpells:
 
     def status_of(self, device: int, time_s: float) -> tuple[bool, float]:
         """Like `status`, for one device."""
-        if self.change_s(device) <= time_s:
+        if self._change_s.item(device) <= time_s:
             if self._next_change_s.item(device) == _UNKNOWN and self._spells.are_built_in:
                 self._look_ahead(time_s)
             if self._lacking_next is not None and self._next_change_s.item(device) > time_s:
@@ -83,7 +82,7 @@ class KnownSpells:
                 self._lacking_next.add(device)
             else:
                 self.status(np.array([device]), time_s)
-        return self._is_on.item(device), self.change_s(device)
+        return self._is_on.item(device), self._change_s.item(device)
 
     def _move_on(self, devices: Ints | int) -> None:
         self._is_on[devices] = self._next_is_on[devices]

@@ -81,6 +81,7 @@ def test_power_of_choice_draws_the_same_candidates_from_its_pool(monkeypatch):
         {"protocol.buffer": 40, "devices.phones.count": 7, "protocol.rounds": 5, "workload.steps": 1},
         COMING_AND_GOING | USES["failures"] | {"protocol.max_staleness": 50},
         USES["failures"] | {"devices.phones.count": 2, "protocol.buffer": 3, "workload.steps": 9},
+        USES["failures"] | {"protocol.select": {"kind": "fastest", "count": 5}},
         USES["availability"] | {"protocol.select": {"kind": "in-turn", "count": 290}, "protocol.rounds": 500},
     ],
 )
