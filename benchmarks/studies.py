@@ -1,11 +1,13 @@
 """Wall time and peak memory of sweeps, searches, explanations, reports and traces, as whole commands and in Python."""
 
+import json
 import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+import networkx as nx
 from _timing import command, cpu_s
 
 import fedtempo
@@ -72,6 +74,25 @@ def reading(folder):
         show(f"plot as {suffix}", "plot", folder / "100", "--x", "round", "--y", "round_s", "--out", f"figure.{suffix}")
 
 
+def networks(folder):
+    """A device at each node of a small world, whose long paths are the hardest to lay out."""
+    for count in (400, 5000):
+        graph = nx.connected_watts_strogatz_graph(count, 4, 0.05, seed=1)
+        nodes = {f"n{node}": {} for node in graph}
+        links = [{"between": [f"n{a}", f"n{b}"], "rate": "100 Mbit/s", "latency": "2 ms"} for a, b in graph.edges]
+        rates = {"uplink": "8 Mbit/s", "downlink": "8 Mbit/s", "speed": "1 GFLOP/s"}
+        scenario = {
+            "network": {"nodes": nodes, "links": links},
+            "devices": {"phones": {"count": count, "attach": list(nodes), "samples": 100, **rates}},
+            "workload": {"model_size": "1 MB", "work_per_sample": "10 MFLOP"},
+            "protocol": {"kind": "fedavg", "server": "n0", "rounds": 5},
+        }
+        file = folder / f"{count}.json"
+        file.write_text(json.dumps(scenario))
+        command("run", str(file), f"--out={folder / str(count)}", repeats=1)
+        show(f"report, {count:,} nodes", "report", folder / str(count), repeats=3)
+
+
 def in_python(folder):
     result = fedtempo.run("fedavg-campus").save(folder / "python")
     actions = {
@@ -86,7 +107,7 @@ def in_python(folder):
 
 if __name__ == "__main__":
     command("run", "hfl-incentives", repeats=1)
-    for part in (sweeps, training, reading, in_python):
+    for part in (sweeps, training, reading, networks, in_python):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             with tempfile.TemporaryDirectory() as scratch:
                 part(Path(scratch))

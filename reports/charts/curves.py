@@ -1,5 +1,6 @@
 """Any column against another: for a sweep, one curve for each case, with its 95% band."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from ...studies.saved import Results, ResultsLike, opened
 from ...studies.statistics import half_width
 from ...studies.sweeps.points import title
 from ...studies.sweeps.result import Sweep
+from ..text.point_names import short_keys
 from ..text.wording import heading_of
 from .axes import Unit, evenly, fitted, key_numbers, key_scale, unit_for
 from .captions import noted
@@ -36,6 +38,7 @@ class Columns(NamedTuple):
     keys: list[str]
     joined: bool
     about: str = ""
+    short_keys: Mapping[str, str] = {}
 
     def rows(self, kept: Any) -> "Columns":
         return self._replace(values=self.values.iloc[kept], low=self.low.iloc[kept], high=self.high.iloc[kept])
@@ -116,7 +119,9 @@ def _mean_runs(sweep: Sweep) -> Columns:
         return pd.DataFrame({metric: sweep.summary[f"{metric}_{part}"] for metric in sweep.metrics})
 
     values = pd.concat([sweep.summary[sweep.keys], of_each_metric("mean")], axis=1)
-    return Columns(values, of_each_metric("low"), of_each_metric("high"), sweep.keys, True, of_means(sweep))
+    return Columns(
+        values, of_each_metric("low"), of_each_metric("high"), sweep.keys, True, of_means(sweep), short_keys(sweep)
+    )
 
 
 def _mean_rounds(sweep: Sweep) -> Columns:
@@ -134,7 +139,7 @@ def _mean_rounds(sweep: Sweep) -> Columns:
     half = half_width(over_seeds.std(numeric_only=True), counts[means.columns].astype(float))
     low = (means - half).reset_index(drop=True)
     high = (means + half).reset_index(drop=True)
-    return Columns(means.reset_index(), low, high, keys, True, of_means(sweep))
+    return Columns(means.reset_index(), low, high, keys, True, of_means(sweep), short_keys(sweep))
 
 
 def axis_values(columns: Columns, name: str, heading: str | None = None) -> Scaled | None:
@@ -160,7 +165,8 @@ def cases(columns: Columns, x: str) -> tuple[list[str], str]:
     rows = zip(*(columns.values[key] for key in others), strict=True)
     if len(others) == 1:
         return [str(value) for (value,) in rows], others[0]
-    return [title(dict(zip(others, row, strict=True))) for row in rows] or [""] * len(columns.values), ""
+    short = [columns.short_keys.get(key, key) for key in others]
+    return [title(dict(zip(short, row, strict=True))) for row in rows] or [""] * len(columns.values), ""
 
 
 def main_key(columns: Columns) -> str | None:

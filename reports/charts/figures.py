@@ -33,7 +33,7 @@ THEME: dict[str, Any] = {
     "view": {"stroke": None, "continuousWidth": 420, "continuousHeight": 260},
     "axis": _TEXT | {"gridColor": RULE, "domainColor": MUTED, "tickColor": MUTED, "titlePadding": 8, "labelLimit": 260},
     "axisQuantitative": {"tickCount": 6, "labelSeparation": 6},
-    "legend": _TEXT | {"labelLimit": 320, "titleLimit": 320, "symbolOpacity": 1},
+    "legend": _TEXT | {"labelLimit": 295, "titleLimit": 320, "symbolOpacity": 1},
     "header": _TEXT,
     "title": {"fontSize": 13, "anchor": "start", "color": INK, "subtitleColor": MUTED, "offset": 10},
     "range": {"category": COLOURS},

@@ -10,26 +10,25 @@ PAGE_ZOOM = 1.4  # of a chart that has a size of its own
 _PRINTED_HEIGHT = 200
 _NARROWEST_ON_A_PAGE = 380
 _ENTRY_MARGIN = 28  # a legend's symbol, and the gaps around it
-_LONGEST_NAME = 26
-# Sets a long name on two lines, at a space.
-_BREAK = f"lastindexof(slice(datum.label, 0, {_LONGEST_NAME + 1}), ' ')"
-_TWO_LINES = (
-    f"length(datum.label) > {_LONGEST_NAME} && {_BREAK} > 0"
-    f" ? [slice(datum.label, 0, {_BREAK}), slice(datum.label, {_BREAK} + 1)] : datum.label"
-)
+
+
+def on_two_lines(letters: int) -> str:
+    """Return the expression that breaks a label at a space, if it is longer than this."""
+    space = f"lastindexof(slice(datum.label, 0, {letters + 1}), ' ')"
+    lines = f"[slice(datum.label, 0, {space}), slice(datum.label, {space} + 1)]"
+    return f"length(datum.label) > {letters} && {space} > 0 ? {lines} : datum.label"
 
 
 def on_a_page(spec: dict[str, Any], names: Sequence[str] = ()) -> dict[str, Any]:
     """Fill the page's width. `names` are those of the legend, if the chart does not list them."""
     names = names or _legend_names(spec)
     columns = _legend_columns(names, _NARROWEST_ON_A_PAGE)
-    legend: dict[str, Any] = {"orient": "top", "columns": columns}
-    if not 0 < len(names) <= 5 * columns:  # on top, it would take too much height
-        legend = {"labelLimit": 220}
+    # At the side, a legend would take the width that the chart's labels were placed for.
+    legend = {"orient": "top" if len(names) <= 5 * columns else "bottom", "columns": columns} if names else {}
     size: dict[str, Any] = {"width": "container"}
     if "width" in spec:
         size = {side: round(PAGE_ZOOM * spec[side]) for side in ("width", "height")}
-    return size | {"config": _with_defaults(spec, legend=legend)}
+    return size | {"config": _with_defaults(spec, legend=legend, axisYDiscrete={"labelExpr": on_two_lines(40)})}
 
 
 def in_a_column(spec: dict[str, Any], names: Sequence[str] = ()) -> dict[str, Any]:
@@ -42,8 +41,9 @@ def in_a_column(spec: dict[str, Any], names: Sequence[str] = ()) -> dict[str, An
     if names:
         # From the right, it can reach over the labels of the y axis.
         legend = {"orient": "top", "columns": _legend_columns(names, room), "layout": {"anchor": "end"}}
-        legend |= {"labelLimit": room - _ENTRY_MARGIN, "symbolLimit": 40}
-    layout = {"config": _with_defaults(spec, legend=legend, axisYDiscrete={"labelExpr": _TWO_LINES, "labelLimit": 170})}
+    layout = {
+        "config": _with_defaults(spec, legend=legend, axisYDiscrete={"labelExpr": on_two_lines(28), "labelLimit": 180})
+    }
     if "width" in spec:
         return layout
     size = {"width": COLUMN_WIDTH, "height": spec.get("height", _PRINTED_HEIGHT)}

@@ -9,6 +9,7 @@ from ...studies.sweeps.points import CASE
 from .axes import fitted
 from .captions import WHOLE, name_tip, number_tip
 from .figures import COLOURS
+from .layouts import on_two_lines
 
 _MOST_DOTTED = 30
 
@@ -22,7 +23,7 @@ class Cases(NamedTuple):
     def colour(self) -> alt.Color:
         """Only several cases have a legend."""
         palette: dict[str, Any] = {"range": COLOURS} if len(self.names) <= len(COLOURS) else {"scheme": "viridis"}
-        legend = alt.Legend(title=None if self.heading in (CASE, "") else self.heading)
+        legend = alt.Legend(title=None if self.heading in (CASE, "") else self.heading, labelExpr=on_two_lines(50))
         scale = alt.Scale(domain=self.names, **palette)
         return alt.Color("case:N", scale=scale, legend=legend if len(self.names) > 1 else None)
 
@@ -77,5 +78,5 @@ def intervals(data: pd.DataFrame, name_title: str, value_title: str, cases: Case
     layers = [base.mark_point(size=60).encode(alt.X("y:Q", title=value_title, scale=scale), tooltip=tooltip)]
     if _has_intervals(data):
         layers.append(base.mark_rule(strokeWidth=2).encode(alt.X("low:Q", title=value_title, scale=scale), x2="high:Q"))
-    height = data["name"].nunique() * max(26, 12 * most_cases)
+    height = data["name"].nunique() * max(28, 12 * most_cases)
     return alt.layer(*layers, data=data).properties(height=min(max(height, 110), 640))

@@ -101,9 +101,10 @@ def frontier(sweep: Sweep) -> Any | None:
     rivals = contests(sweep)
     data = pd.DataFrame({"name": point_names(sweep), "case": curve_names})
     data["contest"] = np.arange(len(data)) % len(rivals)
-    # The colours tell the curves apart, so a label need only tell the values.
-    is_by_case = len(rivals) > 1 and legend == CASE
-    data["label"] = value_names(sweep) if is_by_case else data["name"]
+    key = main_key(columns)
+    data["label"] = data["name"]
+    if key and len(sweep.keys) > 1:  # the colours tell the other keys
+        data["label"] = [f"{columns.short_keys[key]}={value}" for value in sweep.summary[key]]
     units = {}
     for axis, metric in (("x", time_metric), ("y", energy_metric)):
         units[axis] = unit_for(metric, columns.values[metric])

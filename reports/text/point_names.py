@@ -23,12 +23,18 @@ def in_quotes(name: str) -> str:
     return f"\N{LEFT DOUBLE QUOTATION MARK}{name}\N{RIGHT DOUBLE QUOTATION MARK}"
 
 
-def _names(sweep: Sweep, keys: list[str]) -> list[str]:
+def short_keys(sweep: Sweep) -> dict[str, str]:
+    """Return for each varied key a shorter name, which means no other key of the scenario."""
     known = {*sweep.keys, *_dotted_keys(sweep.settings)}
+    return {key: short_key(key, known) for key in sweep.keys}
+
+
+def _names(sweep: Sweep, keys: list[str]) -> list[str]:
+    shortened = short_keys(sweep)
     words = {key: set(map(_word, sweep.summary[key])) - {None} for key in keys if key != CASE}
     columns = []
     for key in keys:
-        short = short_key(key, known)
+        short = shortened[key]
         taken = {None}.union(*(words[other] for other in words if other != key))
         columns.append(
             [
@@ -43,7 +49,7 @@ def _word(value: Any) -> str | None:
     """Return what a value tells of its key: a name itself, a quantity that it is one, and a bare number nothing."""
     if not isinstance(value, str) or value in _NO_NAMES or value.replace(".", "").isdigit():
         return None
-    return "a quantity" if value[:1].isdigit() else value
+    return "a quantity" if value[:1].isdigit() or value == "unlimited" else value
 
 
 def short_key(key: str, known: set[str]) -> str:
@@ -54,10 +60,11 @@ def short_key(key: str, known: set[str]) -> str:
     ['protocol.rounds', 'tiers.0.rounds', 'epochs']
     """
     parts = key.split(".")
-    for first in reversed(range(1, len(parts))):
+    # A key within a list keeps the list's name and its place there.
+    last = max((index - 1 for index, part in enumerate(parts) if part.isdigit()), default=len(parts) - 1)
+    for first in range(last, 0, -1):
         ending = ".".join(parts[first:])
-        is_shared = any(other.endswith(f".{ending}") for other in known if other != key)
-        if not (is_shared or parts[first].isdigit()):
+        if not any(other.endswith(f".{ending}") for other in known if other != key):
             return ending
     return key
 

@@ -55,6 +55,15 @@ KINDS = {
     "grid": lambda: swept(
         LUCK | BOUND, {UPLINK: ["0 bit/s", "1 Mbit/s", "9 Mbit/s"], "workload.epochs": [1, 2]}, repeats=3
     ),
+    "many keys": lambda: swept(
+        LUCK,
+        {UPLINK: ["1 Mbit/s", "unlimited"], "devices.phones.downlink": ["9 Mbit/s"], "workload.epochs": [1, 2]},
+        cases={
+            "the first of all options": {},
+            "a processor that is twice as fast": {"devices.phones.speed": "2 GFLOP/s"},
+        },
+        repeats=2,
+    ),
     "named cases": lambda: swept(NAMED, cases={EVIL: {}, "b": {"protocol.rounds": 2}}),
     "seeds": lambda: swept(LUCK, repeats=5),
     "all failed": lambda: swept({UPLINK: "0 bit/s"} | BOUND, {"protocol.rounds": [1, 2]}),
