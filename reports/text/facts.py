@@ -61,7 +61,8 @@ def _energy(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _updates(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    lost = (f", {summary[f'{how}_updates']:,} {how}" for how in ("failed", "unused") if summary[f"{how}_updates"])
+    fates = [how for how in ("failed", "lost", "unused") if summary.get(f"{how}_updates")]
+    lost = (f", {summary[f'{how}_updates']:,} {how}" for how in fates)
     yield "Updates", f"{summary['updates']:,} received, {summary['late_updates']:,} late{''.join(lost)}"
     if "staleness" in summary:
         yield "Staleness", f"{summary['staleness']:.3g} on average"

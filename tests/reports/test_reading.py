@@ -237,6 +237,7 @@ def test_a_figure_joins_only_dots_that_are_in_order(long_run, grid):
     assert fedtempo.plot(grid, "energy_j", "case").to_dict() == fedtempo.plot(grid, "case", "energy_j").to_dict()
 
 
+@pytest.mark.slow
 def test_every_saved_figure_is_a_column_wide_and_says_what_it_leaves_out(long_run, tmp_path):
     texts = {}
     for heading, chart in fedtempo.report(long_run).charts.items():
