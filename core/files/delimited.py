@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import compress
 from typing import NamedTuple
 
@@ -10,8 +10,8 @@ from ..inputs import InputFile
 
 Cells = tuple[str, ...]
 SPACES = " "
-# `#7` alone in its cell is a name, and `% of time` a header.
-COMMENT = re.compile(r"[ \t]*(?:#(?!\d+(?:[\s,;|]|$)|N/A)|%|//)")
+# `#7` is a name. `#N/A`, `#DIV/0!` and `#####` are what a spreadsheet writes in place of a value.
+COMMENT = re.compile(r"[ \t]*(?:#(?!\d+(?:[\s,;|]|$)|N/A|[A-Z/0]+[!?]|#{3,}[,;\t|])|%|//)")
 # Between spaces, one cell is a text in quotes, a date with its clock time and zone, or a header with its unit.
 _CLOCK = r"\d\d?:\d\d[\d:.,]*(?: ?[AaPp][Mm]\b)?(?: (?:[+-]\d\d:?00\b|[+-]\d\d:[34][05]\b|UTC\b|GMT\b))?\S*"
 _SPACED_CELL = re.compile(rf'"[^"]*"|(?:\d+[-/.]\w+[-/.]\d+ +)?{_CLOCK}|[^\s(\[]+ ?[(\[][^()\[\]]*[)\]]|\S+')
@@ -78,7 +78,7 @@ def _fitted(row: Cells, layout: Layout, name: str, line: int) -> Cells:
     return row[:width] + ("",) * (width - len(row))
 
 
-def rows_of(name: str, texts: list[str], delimiter: str, lines_above: int = 0) -> Iterator[tuple[int, Cells]]:
+def rows_of(name: str, texts: Iterable[str], delimiter: str, lines_above: int = 0) -> Iterator[tuple[int, Cells]]:
     """Yield the rows that are not blank, each with its last line."""
     if delimiter == SPACES:
         numbered = enumerate(texts, lines_above + 1)

@@ -64,9 +64,20 @@ def _from_json(file: InputFile, direction: str | None) -> Measurement:
             raise ValueError(f"{name} {_UDP_SENDER}")
     sums = [interval[key] for interval in test["intervals"]]
     omitted_s = sum(_duration_s(each) for each in sums if each.get("omitted"))
-    kept = [Interval(_duration_s(each), float(each["bits_per_second"])) for each in sums if not each.get("omitted")]
+    counted = [each for each in sums if not each.get("omitted")]
+    kept = [Interval(_duration_s(each), float(each["bits_per_second"])) for each in counted]
+    if omitted_s and kept and counted[0]["start"] > 0.75 * counted[0]["end"] > 0:
+        kept[0] = _after_omitted(float(counted[0]["start"]), float(counted[0]["end"]), kept[0].rate_bps)
     started_s = start.get("timestamp", {}).get("timesecs")
     return Measurement(started_s + omitted_s if started_s else 0.0, kept)
+
+
+def _after_omitted(start_s: float, end_s: float, rate_bps: float) -> Interval:
+    """Return the first interval after `--omit`, where iperf3 gives it as `1.00-1.00` and not as `0.00-1.00`.
+
+    It has then counted the bytes from 0 to the end, and divided them by the time since `start_s` before 0.
+    """
+    return Interval(end_s, rate_bps * (start_s + end_s) / end_s)
 
 
 def _duration_s(interval: dict[str, Any]) -> float:
@@ -100,10 +111,12 @@ def _from_text(file: InputFile, direction: str | None) -> Measurement:
             raise ValueError(f"{name} lacks the intervals from {end_s:g} s to {line['start']} s; give its whole output")
         base, bits = (1000, 1) if line["unit"] == "bits" else (1024, 8)
         rate_bps = float(line["rate"]) * bits * base ** " KMGT".index(line["prefix"] or " ")
-        # The first interval after omitted ones may be printed as `1.00-1.00`.
-        start_s = end_s if intervals or line["start"] == line["end"] else float(line["start"])
+        start_s = end_s if intervals else float(line["start"])
         end_s = float(line["end"])
-        intervals.append(Interval(end_s - start_s, rate_bps))
+        if not intervals and "(omitted)" in text and end_s > 0 and start_s > 0.75 * end_s:
+            intervals.append(_after_omitted(start_s, end_s, rate_bps))
+        else:
+            intervals.append(Interval(end_s - start_s, rate_bps))
     return Measurement(0.0, intervals)
 
 

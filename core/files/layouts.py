@@ -21,14 +21,16 @@ _Rows = list[tuple[int, Cells]]
 
 
 @lru_cache(maxsize=4)
-def find_layout(file: InputFile, names: tuple[str, ...]) -> Layout:
+def find_layout(file: InputFile, names: tuple[str, ...], has_comments: bool = False) -> Layout:
     """Return the layout whose header is the first row to hold one of the names. One in a comment comes second."""
+    if not file.text or file.text.isspace():
+        raise ValueError(f"{file.path.name} is empty, and so has no column {quoted(names[0])}; fill it in")
     wanted = [fold(name) for name in names]
     tops = {}
     commented: Layout | None = None
     for delimiter in _DELIMITERS:
         tops[delimiter] = _top_rows(file, delimiter)
-        layout = _layout_among(tops[delimiter], delimiter, wanted)
+        layout = _layout_among(tops[delimiter], delimiter, wanted, has_comments)
         is_split_comment = commented and layout and delimiter == SPACES and layout.lines_above == commented.lines_above
         if layout and not (layout.has_comments or is_split_comment):
             return layout
@@ -42,11 +44,13 @@ def find_layout(file: InputFile, names: tuple[str, ...]) -> Layout:
     raise ValueError(no_such_column(file.path.name, names, max((row for _, row in rows[:5]), key=len, default=())))
 
 
-def _layout_among(rows: _Rows, delimiter: str, wanted: list[str]) -> Layout | None:
+def _layout_among(rows: _Rows, delimiter: str, wanted: list[str], has_comments: bool = True) -> Layout | None:
     layout = None
     for index, (line, row) in enumerate(rows):
         below = next((cells for _, cells in rows[index + 1 :] if not COMMENT.match(cells[0])), ())
-        headers = _without_comment_mark(row, below)
+        # Only in a log is `% time` more likely a comment than a share.
+        is_own_mark = is_called(row[0], wanted) or not (has_comments or row[0].lstrip().startswith("#"))
+        headers = row if is_own_mark else _without_comment_mark(row, below)
         is_comment = headers != row
         is_prose = delimiter == SPACES and (len(headers) != len(below) or not any(map(_VALUE.fullmatch, below)))
         if any(is_called(cell, wanted) for cell in headers) and not (is_prose or _is_unsplit(headers)):
@@ -105,7 +109,10 @@ def has_header(file: InputFile) -> bool:
 
 def is_two_bare_columns(file: InputFile) -> bool:
     """Return whether the file has two columns, and a header neither above them nor in a comment."""
-    if has_header(file) or _usual_width(file, _delimiter_of_rows(file)) != 2:
+    if re.match(r"\s*[A-Za-z].*\n\s*\d", file.text) and any(each in _top_lines(file)[0] for each in ",;\t|"):
+        return False  # the usual header, which is quick to see
+    rows = [row for _, row in _uncommented(file, _delimiter_of_rows(file))]
+    if has_header(file) or len(rows[-1]) < 2 or any("".join(row[2:]).strip() for row in rows[len(rows) // 2 :]):
         return False
     return not any(_layout_among(_top_rows(file, each), each, list(TIME_HEADERS)) for each in _DELIMITERS)
 
@@ -136,6 +143,7 @@ def _usual_width(file: InputFile, delimiter: str) -> int:
     return max(widths, key=widths.__getitem__, default=0)
 
 
+@lru_cache(maxsize=len(_DELIMITERS))
 def _uncommented(file: InputFile, delimiter: str) -> _Rows:
     return _first_rows(file, ("\n" if COMMENT.match(text) else text for text in _top_lines(file)), delimiter)
 
@@ -150,7 +158,7 @@ def _top_lines(file: InputFile) -> list[str]:
 
 
 def _first_rows(file: InputFile, texts: Iterable[str], delimiter: str) -> _Rows:
-    return list(islice(rows_of(file.path.name, list(texts), delimiter), _HEADER_WITHIN_ROWS))
+    return list(islice(rows_of(file.path.name, texts, delimiter), _HEADER_WITHIN_ROWS))
 
 
 def no_such_column(file_name: str, names: Sequence[str], headers: Cells) -> str:

@@ -15,7 +15,7 @@ from .headers import unit_in
 from .logs import Outline, Owners, device_column
 from .naming import Renaming
 from .ns2 import is_ns2, read_ns2
-from .sumo import is_xml, read_fcd
+from .sumo import FCD_COLUMNS, is_fcd_table, is_xml, read_fcd
 from .tables import Column, Table
 from .timed_tables import (
     LOG_TIME_HEADERS,
@@ -29,6 +29,7 @@ from .timed_tables import (
 )
 
 _ROWS_TO_JUDGE_BY = 2000
+_MEASURED = ("speed", "velocity", "heading", "bearing", "angle", "altitude", "z", "accuracy")
 _LEAP = 5  # times the highest speed
 
 
@@ -49,6 +50,8 @@ def read_position_log(file: InputFile, keys: LogKeys) -> PositionLog:
         return _from_ns2(file)
     if is_xml(file):
         return _from_table(file, _sumo_table(file, keys), keys)
+    if is_fcd_table(file) and not keys.columns:
+        keys = keys._replace(columns=FCD_COLUMNS)
     return _from_table(file, read_log_table(file, keys, LOG_TIME_HEADERS, "device, time, x, y"), keys)
 
 
@@ -110,7 +113,8 @@ def _tells_routes_apart(column: Column, times_s: Floats, pairs: Floats) -> bool:
     """Return whether a column's values recur, and stand first, or take turns, or change where the route leaps."""
     cells = [row[column.index].strip() for row in column.table.rows[: len(pairs)]]
     labels, numbers = np.unique(cells, return_inverse=True)
-    if not 1 < len(labels) <= len(cells) / 2:
+    is_measured = column.kind or column.name in _MEASURED
+    if is_measured or not 1 < len(labels) <= len(cells) / 2:
         return False
     changes = np.diff(numbers) != 0
     if column.index == 0 or (unit_in(column.example) is None and changes.sum() > len(cells) / 2):

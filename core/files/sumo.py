@@ -6,10 +6,17 @@ from xml.parsers import expat
 from ..errors import quoted
 from ..inputs import InputFile
 from .delimited import Cells
+from .naming import Renaming
 from .tables import Table
 
+FCD_COLUMNS = Renaming(("time (s)", "device", "x", "y"), ("timestep_time", "vehicle_id", "vehicle_x", "vehicle_y"))
 _MOVERS = ("vehicle", "person", "container")
 _IN_DEGREES = re.compile(r"""fcd-output\.geo\s+value=["'](?:true|1|yes|on)""", re.IGNORECASE)
+
+
+def is_fcd_table(file: InputFile) -> bool:
+    """Return whether this is the same output as CSV."""
+    return file.text.startswith("timestep_time")
 
 
 def is_xml(file: InputFile) -> bool:

@@ -97,9 +97,9 @@ def read_table(file: InputFile, *names: str, columns: ColumnNames | None = None,
     if is_json(file):
         return _cached_table(file, file.path.name, None, columns)
     if columns is None:
-        layout = find_layout(file, names)
+        layout = find_layout(file, names, has_comments)
     elif isinstance(columns, Renaming):
-        layout = find_layout(file, tuple(columns.own_headers))
+        layout = find_layout(file, columns.own_headers, has_comments)
     else:
         layout = layout_without_header(file, columns)
     layout = layout._replace(has_comments=layout.has_comments or has_comments)

@@ -24,6 +24,7 @@ _HOW_TO_ORDER = "say which, with `date_order: {}` or `{}`"
 _UNIX_UNITS = {10: "s", 13: "ms", 16: "us", 19: "ns"}
 _PACKED_DATE = re.compile(r"(?:19|20)\d{10}(?:\d\d(?:\.\d+)?)?")  # too long for Unix seconds, and too early for ms
 _OFFSET = re.compile(r"(?:UTC|GMT)?([+-])([01]?\d)(?::?([0-5]\d))?")
+_SPREADSHEET_DAYS = range(36_526, 54_789)  # the years 2000 to 2049, in days since 1900
 _QUARTER_S = 900  # clocks change on a quarter of an hour
 _ANY_TIME = Quantity(Kind.TIME, "any")
 
@@ -106,8 +107,11 @@ def _numbers_s(column: Column, unit: str | None, sign: Sign) -> Floats:
         remedy = f"call it `{column.name} (min)` if it is in minutes, or else `{column.name}`"
         raise ValueError(f"{column.table.file}: {quoted(column.header)} may be a minimum; {remedy}")
     if not (unit or column.unit or column.kind):
-        whole = re.fullmatch(r"(\d+)(?:[.,]\d+)?", column.example)
+        whole = re.fullmatch(r"(\d{1,19})(?:[.,]\d+)?", column.example)
         unit = _UNIX_UNITS.get(len(whole[1])) if whole else None
+        if whole and not unit and int(whole[1]) in _SPREADSHEET_DAYS and len(whole[0]) > 11:
+            found = f"{column.table.file}, {quoted(column.header)}: {quoted(whole[0])} looks like a spreadsheet's day"
+            raise ValueError(f"{found}; save the column as dates with seconds, or else give its unit in the header")
         if whole and not unit:
             remedy = "add one to the header, as in `time (s)`" + (", or as `time_unit`" if sign != "any" else "")
             raise ValueError(f"{column.table.file}, {quoted(column.header)}: {quoted(whole[0])} has no unit; {remedy}")

@@ -1,6 +1,7 @@
 """A table with a sample in each row, as CSV or Parquet. Columns of text become one input for each category."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -67,7 +68,8 @@ class _Sheet:
 
     def header(self, name: str, key: Key) -> str:
         """Return the header that a name stands for, in any letter case and with or without its unit."""
-        found = [name] if name in self.columns else [each for each in self.columns if is_called(each, [fold(name)])]
+        spellings = [fold(name), fold(name.lstrip("#"))]  # before the first header, `#` is read as a comment's mark
+        found = [name] if name in self.columns else [each for each in self.columns if is_called(each, spellings)]
         if len(found) > 1:
             raise refusal(key, f"{self.file} has the columns {listing(found)}; name one in full")
         if not found:
@@ -168,7 +170,7 @@ class _Sheet:
 
 def _spelling(text: str) -> str:
     """Return what all spellings of a name share. `a` and `A` are letters of their own."""
-    return text.casefold().rstrip(".") if len(text) > 2 else text
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".") if len(text) > 2 else text
 
 
 def _read_sheet(path: Path, key: Key, targets: Sequence[str], columns: ColumnNames | None) -> _Sheet:

@@ -196,6 +196,7 @@ def test_a_table_with_categories_and_a_test_file(tmp_path):
         ("a,y\n$3,0\n$4,1\n", "move the unit"),
         ("owner,a,y\nnorth,1,0\nNorth,2,1\n", "line 3, `owner`: `North` is also written as `north`"),
         ("owner,a,y\nu,1,0\nv,2,1\nTotal,3,1\n", "line 4, `owner`: `Total` looks like a sum"),
+        ("a,y\n1,caf\xe9\n2,cafe\u0301\n3,tea\n", "is also written as"),
         ("a,a,y\n1,2,0\n", "two columns named `a`"),
         ("a,z\n1,0\n", "has no column `y`"),
         ("owner,y\nu,0\nv,1\n", "no column to predict from"),

@@ -39,7 +39,8 @@ def times_and_rates(read):
         ("# time_s,rate_kbps\n0,1.5\n# a pause, of 2 s, here\n2,3\n", None),
         ("# time and rate\n# time_s rate_kbps\n0\t1.5\n2\t3\n", None),
         ("#\ttime_s\trate_kbps\n0\t1.5\n2\t3\n", None),
-        ("% columns: time_s, rate_kbps\n0 1.5\n2 3\n", None),
+        ("# columns: time_s, rate_kbps\n0 1.5\n2 3\n", None),
+        ("% busy,time_s,rate_kbps\n%1,0,1.5\n%2,2,3\n", None),
         ("# time, as the bus had it\ntime_s;rate_kbps\n0;1,5\n2;3\n", None),
         ("#,time_s,rate_kbps\n1,0,1.5\n2,2,3\n", None),
         ("0,1.5\n2,3", NAMES),
@@ -65,6 +66,8 @@ def test_every_layout_gives_the_same_table(text, columns):
     ("text", "columns", "message"),
     [
         ("0,1.5\n2,3\n", None, "has no header; add one, or name its columns"),
+        ("#DIV/0!,1.5\n2,3\n", NAMES, "line 1"),
+        ("0,1.5\n#####,3\n", NAMES, "line 2"),
         ("when,rate\n0,1.5\n", None, "no column `time`; choose from `when`, `rate`"),
         ("0,1.5\n2,3\n", ["device", *NAMES], "has 2 columns, and `columns` names 3"),
         ("0,1.5\n2,3\n", ["time", "Time"], "twice"),

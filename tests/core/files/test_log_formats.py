@@ -45,6 +45,7 @@ def events(test):
     return "\n".join(map(json.dumps, [{"event": "start", "data": test["start"]}, *intervals, {"event": "end"}]))
 
 
+HALVED = interval(2, 1, start=1, end=1)  # as iperf 3.12 gives the first second after `--omit`
 BOTH_WAYS = iperf([{"sum": interval(seconds, 1), "sum_bidir_reverse": interval(seconds, x)} for seconds, x in PERIODS])
 RECEIVED = iperf([{"sum": interval(*period, lost_packets=0)} for period in PERIODS], "UDP")
 
@@ -59,6 +60,8 @@ def pattern(content, **keys):
     [
         (iperf(), {}),
         (iperf([{"sum": interval(3, 9, omitted=True)}, *iperf()["intervals"], {"sum": interval(1e-5, 900)}]), {}),
+        (iperf([{"sum": interval(1, 9, omitted=True)}, {"sum": HALVED}, *iperf()["intervals"][1:]]), {}),
+        (iperf_text(("[  5]", 1)).replace("0.00-1.00  sec  1.00 MBytes  2 ", "1.00-1.00  sec  1.00 MBytes  1 "), {}),
         (events(iperf()), {}),
         (BOTH_WAYS, {"column": "reverse"}),
         (RECEIVED, {}),
@@ -69,7 +72,8 @@ def pattern(content, **keys):
         ([{"duration_ms": 1000 * s, "bandwidth_kbps": 1000 * x, "latency_ms": 20} for s, x in [(0, 7), *PERIODS]], {}),
         ("duration (s);rate (Mbit/s)\n1;2\n0,5;0\n2;6\n", {}),
         ("# a bus\n0 2\n1 0\n1.5 6\n2.5 6", {"unit": "Mbit/s", "time_unit": "s"}),
-        ("# time_ms rate_mbps\n0 2\n1000 0\n1500 6\n2500 6", {}),
+        ("% time_ms rate_mbps\n0 2\n1000 0\n1500 6\n2500 6", {}),
+        ("0;2;\n1;0;\n1,5;6;\n2,5;6;", {"unit": "Mbit/s", "time_unit": "s"}),
         ("2 a 1000\n0 b 500\n6 c 2000", {"columns": ["rate_mbps", "-", "duration_ms"]}),
     ],
     ids=lambda value: str(value)[:20],
@@ -172,6 +176,11 @@ def test_sumo_has_vehicles_and_persons(times):
 def test_sumo_may_write_degrees(top, keys):
     changes = moving(fcd(top, x=(10, 10.001)), **keys) | {"network.origin": [20, 10]}
     assert places_m(changes, 0)[0] == pytest.approx(np.array([(0, 111.2), (0, 0)]), abs=0.01)
+
+
+def test_sumo_may_write_a_table():
+    text = "timestep_time;vehicle_id;vehicle_x;vehicle_y\n0.00;;;\n1.00;a;10.00;5.00\n3.00;a;30.00;5.00\n"
+    assert places_m(moving(text), 2)[0, 0].tolist() == [20, 5]
 
 
 def test_a_route_may_have_further_columns_gaps_and_repeated_times():

@@ -127,6 +127,7 @@ def test_each_time_is_left_once(text, times_s, rates_bps):
         ("2030-10-27 02:30:00=1", {"zone": "Europe/Berlin"}, "twice"),
         ("2030-10-27 02:59:59=1;2030-10-27 02:00:00=1;2030-10-27 02:00:01=1", {}, "If summer time ends there"),
         ("3/14/2030 8:00=1;3/14/2030 8:00=2;3/14/2030 8:01=2", {}, "a spreadsheet may have dropped"),
+        ("47546.3333333333=1", {}, "a spreadsheet's day"),
         ("08:30=1;08:31=1", {}, "hours and minutes, or minutes and seconds"),
         ("2030-03-04 08:00:00=1", {"unit": "s"}, "remove `time_unit`"),
         ("2030-03-04 08:00:00=1", {"order": "day-first"}, "remove `date_order`"),
