@@ -52,6 +52,7 @@ _OTHER_SUBJECTS = frozenset(
 _ALIKE_RATIO = 0.8
 
 
+@lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """Return a name in the form in which names are compared: lower case, with `_` between its words."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())

@@ -30,7 +30,9 @@ class Measurement(NamedTuple):
 
 
 def is_iperf(file: InputFile) -> bool:
-    return bool(_JSON_MARK.search(file.text) if is_json(file) else _INTERVAL.search(file.text[: 2**16]))
+    if is_json(file):
+        return bool(_JSON_MARK.search(file.text)) and '"start"' in file.text
+    return "/sec" in file.text[: 2**16] and bool(_INTERVAL.search(file.text[: 2**16]))
 
 
 def read_iperf(file: InputFile, direction: str | None) -> Measurement:

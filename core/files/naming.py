@@ -9,7 +9,7 @@ from ..errors import quoted
 from ..readers import NAME, Context, JsonSchema, ListOf, Reader
 from .delimited import Cells
 from .headers import fold, is_called, name_and_unit
-from .layouts import no_such_column
+from .layouts import no_such_column, with_unit_of
 
 ABOUT_COLUMNS = "Names for the file's columns in order, with `-` for one to skip; or some as `{NAME: HEADER}`."
 _SKIPPED = ("-", "_")
@@ -34,8 +34,7 @@ class Renaming:
                 raise ValueError(no_such_column(file_name, [own], headers))
             if len(places) > 1:
                 raise ValueError(f"{file_name} has two columns named {quoted(own)}; list all names in `columns`")
-            unit = name_and_unit(headers[places[0]])[1]
-            renamed[places[0]] = f"{name} ({unit})" if unit and not name_and_unit(name)[1] else name
+            renamed[places[0]] = with_unit_of(name, headers[places[0]])
         return tuple(renamed)
 
 

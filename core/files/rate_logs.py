@@ -94,8 +94,11 @@ def read_rate_log(
 
 def _table(file: InputFile, unit: str | None, keys: LogKeys, second: str) -> Table:
     """Two columns with no header are the time, and then the rate or speed."""
-    if keys.columns or is_json(file) or not is_two_bare_columns(file):
+    try:
         return read_log_table(file, keys, _CLOCK_HEADERS, f"time (s), {second} (UNIT), -")
+    except ValueError:
+        if keys.columns or is_json(file) or not is_two_bare_columns(file):
+            raise
     table = read_table(file, columns=("time", second))
     if not (unit or table.columns[1].kind):
         remedy = "add `unit` for the second, and `time_unit` for the first; or name both in `columns`"

@@ -21,7 +21,7 @@ _MONTHS = "january february march april may june july august september october n
 _ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "KST": 9}
 _ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AEST": 10, "AEDT": 11}
 
-_FRACTION = r"(?:[.,:_-](?P<fraction>\d{1,12}))?"
+_FRACTION = r"(?:(?:[.,]|[:_-](?=\d{3}))(?P<fraction>\d{1,12}))?"  # `:50` could be 50 or 500 ms
 _NOON = r"(?:\s?(?P<noon>[AP])\.?M\b\.?)?"
 _CLOCK = rf"(?P<hour>\d\d?)(?P<mark>[:._-])(?P<minute>\d\d?)(?:(?P=mark)(?P<second>\d\d?){_FRACTION})?{_NOON}"
 _PACKED_CLOCK = rf"(?P<hour>\d\d)(?P<minute>\d\d)(?:(?P<second>\d\d){_FRACTION})?"

@@ -1,5 +1,6 @@
 """The table of a log: its column of times, its rows without a value, and columns that may hide several devices."""
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from .tables import Column, Table, read_table
 from .times import TimeKeys, Times, read_times
 
 LOG_TIME_HEADERS = (*TIME_HEADERS, "datetime", "date_time", "time_stamp", "ts", "unix_time", "elapsed", "date")
+_NUMBER_OF_SECONDS = re.compile(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?(?: ?[^\W\d]+)?")
 
 
 class LogKeys(NamedTuple):
@@ -67,18 +69,30 @@ def without_gaps(table: Table, columns: list[Column]) -> tuple[Table, str]:
         raise ValueError(f"{table.file} has no value under {quoted(columns[0].header)}; fill it in, or name another")
     if not is_gap.any():
         return table, ""
+    _refuse_broken_rows(table.rows_at(np.flatnonzero(is_gap).tolist()).column(*LOG_TIME_HEADERS))
     return table.rows_at(np.flatnonzero(~is_gap).tolist()), f"; {is_gap.sum():,} of {len(is_gap):,} rows have none"
 
 
+def _refuse_broken_rows(time: Column) -> None:
+    """A row that has lost a separator also seems to lack its value, but has more than a time in that column."""
+    for line, cell in zip(time.table.lines, time.cells, strict=True):
+        if cell and not (_NUMBER_OF_SECONDS.fullmatch(cell) or is_stamp(cell)):
+            place = f"{time.table.file}, line {line}, {quoted(time.header)}"
+            raise ValueError(f"{place}: {quoted(cell)} is no time; check the row's separators, or delete it")
+
+
 def on_their_dates(columns: list[Column]) -> tuple[list[Column], dict[str, str]]:
-    """Return columns of clock times joined to the table's column `date`, if it has one; and that column's use."""
+    """Return columns of clock times joined to the table's column `date` or `day`, if any; and that column's use."""
     table = columns[0].table
-    date = table.find("date")
+    date = table.find("date", "day")
     if not date or date in columns or not all(is_stamp(column.example) for column in columns):
         return columns, {}
-    if not all(is_stamp(f"{date.example} {column.example}") for column in columns):
+    if not all(is_stamp(f"2000-01-01 {column.example}") for column in columns):  # they have dates of their own
         return columns, {}
-    joined = [map(" ".join, zip(date.cells, column.cells, strict=True)) for column in columns]
+    if date.name == "day" and len(set(date.cells)) == 1 and not is_stamp(date.example):
+        return columns, {}
+    days = {cell: re.sub(r"[ T]00?:00(?::00)?$", "", cell) for cell in set(date.cells)}  # a spreadsheet adds midnight
+    joined = [map(" ".join, zip(map(days.__getitem__, date.cells), column.cells, strict=True)) for column in columns]
     headers = tuple(f"{column.name} ({date.unit})" if date.unit else column.header for column in columns)
     dated = replace(table, headers=headers, rows=list(zip(*joined, strict=True)))
     return dated.columns, {date.header: "time"}

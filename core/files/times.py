@@ -87,7 +87,8 @@ class Times(NamedTuple):
 def holds_stamps(column: Column, unit: str | None = None) -> bool:
     """Return whether a column has dates or clock times, and not numbers."""
     first = column.table.rows[0][column.index].strip()
-    return is_stamp(first) or (not (unit or column.kind) and bool(_PACKED_DATE.fullmatch(first)))
+    is_stamped = is_stamp(first) or bool(re.search(r"\d:\d\d", first))  # if in no known form, that is said later
+    return is_stamped or (not (unit or column.kind) and bool(_PACKED_DATE.fullmatch(first)))
 
 
 def read_times(

@@ -48,6 +48,8 @@ def times_and_rates(read):
         ("0,0 1,5\n2,0 3,0\n", NAMES),
         ("A drive\n# by bus\n\n0 1.5 a\n2 3 b\n", NAMES),
         ("when,how fast\n0,1.5\n2,3\n", NAMES),
+        ("a_s,b_kbps\n0,1.5\n2,3\n", ["time", "rate"]),
+        ("0\t\t1.5\n2\t3\n", NAMES),
         ("a|0|1.5\nb|2|3\n", ["-", *NAMES]),
         ("2030-03-04 08:00:00 0 1.5\n2030-03-04 08:00:02 2 3\n", [None, *NAMES]),
         ("time,clock_s,up_kbps\n9,0,1.5\n9,2,3\n", {"time": "clock_s", "rate": "up"}),

@@ -74,6 +74,8 @@ def pattern(content, **keys):
         ("# a bus\n0 2\n1 0\n1.5 6\n2.5 6", {"unit": "Mbit/s", "time_unit": "s"}),
         ("% time_ms rate_mbps\n0 2\n1000 0\n1500 6\n2500 6", {}),
         ("0;2;\n1;0;\n1,5;6;\n2,5;6;", {"unit": "Mbit/s", "time_unit": "s"}),
+        ("date time rate_mbps\n" + "".join(f"2030-03-04 8:00:{x}\n" for x in ("0 2", "1 0", "1.5 6", "2.5 6")), {}),
+        ("Date,2030-03-04\nDuration,3.5 s\ntime_s,rate_mbps\n0,2\n1,0\n1.5,6\n2.5,6", {}),
         ("2 a 1000\n0 b 500\n6 c 2000", {"columns": ["rate_mbps", "-", "duration_ms"]}),
     ],
     ids=lambda value: str(value)[:20],
