@@ -25,7 +25,7 @@ from fedtempo.learning.algorithms.fednova import FedNova
 from fedtempo.learning.device_privacy import Privacy
 from fedtempo.learning.executors import choice
 from fedtempo.reports.page.sections import headline
-from fedtempo.reports.terminal.runs import _training
+from fedtempo.reports.text.facts import _training
 
 STILL = {"learning.optimizer.lr": 0, "learning.model.hidden": [300]}  # only the noise moves its 22,510 weights
 
