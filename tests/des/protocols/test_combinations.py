@@ -70,6 +70,8 @@ def play(names, seed):
 def test_every_pair_runs_or_is_refused_for_a_listed_reason():
     assert USES.keys() >= FEATURES.keys()
     reasons, refusals = {f"{a} does not work with {b}: {why}" for (a, b), why in REFUSED.items()}, set()
+    for way in ("turns", "over-the-air aggregation"):  # these are refused wherever time sharing is
+        reasons |= {reason.replace("time sharing", way) for reason in reasons}
     for pair in filter(compatible, combinations(USES, 2)):
         try:
             loaded = play(pair, seed=1)
