@@ -41,6 +41,7 @@ The others are private. `base`, `arrays`, `pieces` and `watchdog` are plain Pyth
     borrowing, prefetch, lookahead      Quicker access to memory. They change no result.
     heaps, traces   Priority queues, and looking up a rate that changes with time.
     routes          The tasks on one route, and when the next of them ends.
+    bundles         Many routes behind one bottleneck, solved as one.
     energy          Booking seconds and joules, and when a battery runs out.
     meters          The SINR that an upload meets, and whether it is lost.
     waiting         Putting a task into its heap.

@@ -3,6 +3,7 @@
 from ...core.arrays import Floats, Ints
 from ...core.compiled import entry, inline
 from .borrowing import borrow
+from .bundles import unbundle
 from .energy import power_down, power_up, runs_out_s, spent_j, tail_j
 from .heaps import key_of, rekey, remove
 from .lookahead import prefetch_actors
@@ -129,6 +130,7 @@ def _due_s(kernel: Kernel, actor: int) -> float:
     key = key_of(kernel, task.heap, actor)
     if task.heap != heap_of(task.route, UNCAPPED_BY_END):
         return key
+    unbundle(kernel, task.route)
     route = kernel.routes[task.route]
     return route.updated_s + (key - route.virtual_time) / route.uncapped_rate
 

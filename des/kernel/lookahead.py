@@ -61,7 +61,7 @@ def prefetch_next_routes(kernel: Kernel) -> None:
     _prefetch_actor(kernel, kernel.routes[later_id].next_to_end)
     prefetch(kernel.crossings, kernel.routes[later_id].first_crossing)
     route = kernel.routes[first(kernel, ROUTE_ENDS)]
-    if route.changed:  # then `next_to_end` is out of date
+    if route.changed or route.is_bundle:  # then `next_to_end` is out of date, or no actor
         return
     actor = route.next_to_end
     _prefetch_step(kernel, actor, kernel.tasks[actor].instruction + 1)

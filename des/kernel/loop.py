@@ -9,6 +9,7 @@ from math import inf
 from ...core.compiled import entry, inline, inner
 from ..program import TIE
 from .borrowing import borrow
+from .bundles import unbundle, unbundle_ending
 from .heaps import first, least_key, rekey, remove
 from .lookahead import prefetch_due_actors, prefetch_next_ends, prefetch_next_routes
 from .programs import FAILED, finish_step, stop_program
@@ -120,12 +121,10 @@ def _end_steps(kernel: Kernel, horizon_s: float) -> int:
 
     while least_key(kernel, ROUTE_ENDS) <= horizon_s:
         route_id = first(kernel, ROUTE_ENDS)
-        actor = ending_by(kernel, route_id, horizon_s)
-        while actor != NONE:
-            remove_task(kernel, actor)
-            prefetch_next_ends(kernel, kernel.tasks[actor].heap)
-            reach_end(kernel, actor)
-            actor = ending_by(kernel, route_id, horizon_s)
+        if kernel.routes[route_id].is_bundle:
+            unbundle_ending(kernel, route_id, horizon_s)
+        else:
+            _end_tasks(kernel, route_id, horizon_s)
         rekey(kernel, ROUTE_ENDS, inf, route_id)  # until the next solve
         mark_changed(kernel, route_id)
         prefetch_next_routes(kernel)
@@ -135,6 +134,17 @@ def _end_steps(kernel: Kernel, horizon_s: float) -> int:
         finish_step(kernel, first(kernel, READY))
         ended += 1
     return ended
+
+
+@inline
+def _end_tasks(kernel: Kernel, route_id: int, horizon_s: float) -> None:
+    unbundle(kernel, route_id)
+    actor = ending_by(kernel, route_id, horizon_s)
+    while actor != NONE:
+        remove_task(kernel, actor)
+        prefetch_next_ends(kernel, kernel.tasks[actor].heap)
+        reach_end(kernel, actor)
+        actor = ending_by(kernel, route_id, horizon_s)
 
 
 @inner

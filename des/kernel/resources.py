@@ -12,11 +12,11 @@ from ...core.arrays import Floats, Ints
 from . import calls
 from .arrays import Block
 from .base import EngineBase
-from .state import HEAPS_PER_ROUTE, NONE, ROUTE_SLOTS
+from .state import BUNDLE_SLOTS, FEWEST_TO_BUNDLE, HEAPS_PER_ROUTE, NONE, ROUTE_SLOTS
 
 # For the watchdog, waking Python to supply rates counts as this many changes of rate, which cost about as much.
 _CHANGES_PER_SUPPLY = 1000
-_UNSET_IN_A_NEW_ROUTE = ("served_actor", "first_in_line", "last_in_line", "carried_at_s")
+_UNSET_IN_A_NEW_ROUTE = ("served_actor", "first_in_line", "last_in_line", "carried_at_s", "hub_crossing")
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,7 @@ class Resources(EngineBase):
         self._arrays.grow(resource_id + 1, "solve_resources", "positions")
         resource = self._arrays["resources"][resource_id]
         resource["trace"] = trace
+        resource["bundle"] = NONE
         resource["first_crossing"] = NONE
         resource["capacity"] = _checked(peak)
         resource["mean_capacity"] = mean
@@ -79,6 +80,7 @@ class Resources(EngineBase):
         self._arrays.grow(first + len(names), "solve_resources", "positions")
         resources = self._arrays["resources"][first : first + len(names)]
         resources["trace"] = NONE
+        resources["bundle"] = NONE
         resources["first_crossing"] = NONE
         resources["capacity"] = capacities
         resources["mean_capacity"] = capacities
@@ -123,6 +125,10 @@ class Resources(EngineBase):
         route["multicast"] = multicast
         for name in _UNSET_IN_A_NEW_ROUTE:
             route[name] = NONE
+        for resource_id, resource in zip(resources, crossed, strict=True):
+            resource["known_routes"] += 1
+            if resource["known_routes"] == FEWEST_TO_BUNDLE:
+                self._add_bundle(resource_id)
         return route_id
 
     def add_routes(self, common: Sequence[int], lasts: Ints, slower_back_s: float) -> Ints:
@@ -152,7 +158,20 @@ class Resources(EngineBase):
         routes["slower_back_s"] = slower_back_s
         for name in _UNSET_IN_A_NEW_ROUTE:
             routes[name] = NONE
+
+        known_routes = arrays["resources"]["known_routes"]
+        had_few = crossed[known_routes[crossed] < FEWEST_TO_BUNDLE]
+        np.add.at(known_routes, crossed, 1)
+        for resource_id in set(had_few[known_routes[had_few] >= FEWEST_TO_BUNDLE].tolist()):
+            self._add_bundle(resource_id)
         return route_ids
+
+    def _add_bundle(self, resource_id: int) -> None:
+        bundle_id = self.add_route([resource_id])
+        arrays = self._arrays
+        arrays["routes"]["is_bundle"][bundle_id] = True
+        arrays.used("heaps")["slot"][-HEAPS_PER_ROUTE:] = BUNDLE_SLOTS
+        arrays["resources"]["bundle"][resource_id] = bundle_id
 
     @property
     def carried(self) -> Floats:

@@ -44,7 +44,7 @@ def join(kernel: Kernel, actor: int) -> None:
     route_id = task.route
     route = kernel.routes[route_id]
     if not route.linked:
-        _link(kernel, route_id)
+        link(kernel, route_id)
     cap_fits = route.capped_rate + (route.uncapped_count + 1) * task.cap <= route.narrowest
     add_task(kernel, actor, task.cap <= route.level and cap_fits)
     mark_changed(kernel, route_id)
@@ -61,7 +61,7 @@ def add_task(kernel: Kernel, actor: int, capped: bool) -> None:
     route.task_count += 1
     work = task.work_left / task.speed
     if capped:
-        _add_capped_rate(route, task.cap)
+        add_capped_rate(route, task.cap)
         task.updated_s = now_s
         task.heap = heap_of(route_id, CAPPED_BY_END)
         push(kernel, heap_of(route_id, CAPPED_BY_END), now_s + work / task.cap, actor)
@@ -87,7 +87,7 @@ def remove_task(kernel: Kernel, actor: int) -> None:
     if task.heap == heap_of(route_id, CAPPED_BY_END):
         remove(kernel, heap_of(route_id, CAPPED_BY_END), actor)
         remove(kernel, heap_of(route_id, CAPPED_BY_CAP), actor)
-        _add_capped_rate(route, -task.cap)
+        add_capped_rate(route, -task.cap)
         if route.task_count == route.uncapped_count:  # that was the last capped one
             route.capped_rate = 0.0
             route.capped_rate_error = 0.0
@@ -130,7 +130,7 @@ def two_sum(total: float, error: float, term: float) -> tuple[float, float]:
 
 
 @inline
-def _add_capped_rate(route: Row, cap: float) -> None:
+def add_capped_rate(route: Row, cap: float) -> None:
     route.capped_rate, route.capped_rate_error = two_sum(route.capped_rate, route.capped_rate_error, cap)
 
 
@@ -194,23 +194,17 @@ def ending_by(kernel: Kernel, route_id: int, horizon_s: float) -> int:
 
 
 @inner
-def _link(kernel: Kernel, route_id: int) -> None:
+def link(kernel: Kernel, route_id: int) -> None:
     """Enter a route that gets its first task in its resources' lists."""
     route = kernel.routes[route_id]
     route.linked = True
     route.level = inf
     push(kernel, ROUTE_ENDS, inf, route_id)
     for crossing_id in range(route.first_crossing, route.end_crossing):
-        crossing = kernel.crossings[crossing_id]
-        resource = kernel.resources[crossing.resource]
-        crossing.previous = NONE
-        crossing.next = resource.first_crossing
-        if resource.route_count:
-            kernel.crossings[resource.first_crossing].previous = crossing_id
-        resource.first_crossing = crossing_id
-        resource.route_count += 1
-        if resource.trace != NONE and not resource.has_timer:
-            follow_trace(kernel, crossing.resource)
+        list_crossing(kernel, crossing_id)
+        resource_id = kernel.crossings[crossing_id].resource
+        if kernel.resources[resource_id].trace != NONE and not kernel.resources[resource_id].has_timer:
+            follow_trace(kernel, resource_id)
 
 
 @inner
@@ -220,15 +214,32 @@ def unlink(kernel: Kernel, route_id: int) -> None:
     route.linked = False
     remove(kernel, ROUTE_ENDS, route_id)
     for crossing_id in range(route.first_crossing, route.end_crossing):
-        crossing = kernel.crossings[crossing_id]
-        resource = kernel.resources[crossing.resource]
-        resource.route_count -= 1
-        if crossing.previous == NONE:
-            resource.first_crossing = crossing.next
-        else:
-            kernel.crossings[crossing.previous].next = crossing.next
-        if crossing.next != NONE:
-            kernel.crossings[crossing.next].previous = crossing.previous
+        unlist_crossing(kernel, crossing_id)
+
+
+@inline
+def list_crossing(kernel: Kernel, crossing_id: int) -> None:
+    crossing = kernel.crossings[crossing_id]
+    resource = kernel.resources[crossing.resource]
+    crossing.previous = NONE
+    crossing.next = resource.first_crossing
+    if resource.route_count:
+        kernel.crossings[resource.first_crossing].previous = crossing_id
+    resource.first_crossing = crossing_id
+    resource.route_count += 1
+
+
+@inline
+def unlist_crossing(kernel: Kernel, crossing_id: int) -> None:
+    crossing = kernel.crossings[crossing_id]
+    resource = kernel.resources[crossing.resource]
+    resource.route_count -= 1
+    if crossing.previous == NONE:
+        resource.first_crossing = crossing.next
+    else:
+        kernel.crossings[crossing.previous].next = crossing.next
+    if crossing.next != NONE:
+        kernel.crossings[crossing.next].previous = crossing.previous
 
 
 @inner

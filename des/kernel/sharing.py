@@ -23,12 +23,13 @@ In the example of `__init__`, suppose that all four tasks start as uncapped:
 
 A change on one route can reach another only through a bottleneck. So a solve takes in only the changed route and those
 behind the same bottlenecks, and holds the rest at their rates. If a new bottleneck appears, it takes in that one's
-routes too, and starts again.
+routes too, and starts again. Many routes behind one bottleneck take part as one; see `bundles`.
 """
 
 from math import inf
 
 from ...core.compiled import inline, inner
+from .bundles import may_be_hub, out_of_range, put_in_bundle, take_out
 from .energy import meter_air
 from .heaps import first, least_key, push, rekey
 from .lookahead import prefetch_first_task
@@ -71,6 +72,13 @@ def _solve(kernel: Kernel, route_id: int) -> None:
 
 @inline
 def _include_route(kernel: Kernel, route_id: int) -> None:
+    if kernel.routes[route_id].hub_crossing != NONE:
+        _add_to_solve(kernel, take_out(kernel, route_id))
+    _add_to_solve(kernel, route_id)
+
+
+@inline
+def _add_to_solve(kernel: Kernel, route_id: int) -> None:
     route = kernel.routes[route_id]
     clock = kernel.clock[0]
     if not route.in_solve:
@@ -190,8 +198,25 @@ def _fill(kernel: Kernel) -> bool:
             _include_routes_of(kernel, resource)
             return False
         level = max(level, listed_share)
-        if not _correct_guesses(kernel, resource, level):
-            _stop_routes(kernel, resource_id, level)
+        if _correct_guesses(kernel, resource, level):
+            continue
+        if resource.bundle != NONE and _include_misfits(kernel, resource.bundle, level):
+            return False
+        _stop_routes(kernel, resource_id, level)
+    return True
+
+
+@inline
+def _include_misfits(kernel: Kernel, bundle_id: int, level: float) -> bool:
+    """Take in members of a bundle that do not fit the level. Return whether there were any.
+
+    The level is only a lower bound until they are corrected, and the rest may fit then. So the solve at most doubles.
+    """
+    for taken in range(kernel.clock[0].solve_route_count):
+        route_id = out_of_range(kernel, bundle_id, level)
+        if route_id == NONE:
+            return taken > 0
+        _include_route(kernel, route_id)
     return True
 
 
@@ -205,7 +230,7 @@ def _correct_guesses(kernel: Kernel, resource: Row, level: float) -> bool:
         route = kernel.routes[route_id]
         if route.rising and route.common_cap < inf:
             corrected |= _correct_common_cap(kernel, route, level)
-        elif route.rising:
+        elif route.rising and not route.is_bundle:
             corrected |= _correct_one_task(kernel, route_id, level)
         crossing_id = kernel.crossings[crossing_id].next
     return corrected
@@ -246,6 +271,7 @@ def _stop_routes(kernel: Kernel, resource_id: int, level: float) -> None:
     """Give this level to the rising routes of a resource that is full."""
     resource = kernel.resources[resource_id]
     resource.is_bottleneck = True
+    resource.level = level
     crossing_id = resource.first_crossing
     while crossing_id != NONE:
         route = kernel.routes[kernel.crossings[crossing_id].route]
@@ -264,10 +290,12 @@ def _stop_routes(kernel: Kernel, resource_id: int, level: float) -> None:
 def _apply_levels(kernel: Kernel) -> None:
     """End the solve: set the routes' rates, and the times at which their next tasks end."""
     clock = kernel.clock[0]
+    has_hub = False
     for index in range(clock.solve_resource_count):
         resource = kernel.resources[kernel.solve_resources[index]]
         resource.total_rate = resource.outside_rate
         resource.in_solve = False
+        has_hub |= may_be_hub(kernel, resource)
     for index in range(clock.solve_route_count):
         route_id = kernel.solve_routes[index]
         route = kernel.routes[route_id]
@@ -285,5 +313,9 @@ def _apply_levels(kernel: Kernel) -> None:
             rekey(kernel, ROUTE_ENDS, next_end_s(kernel, route_id), route_id)
         else:
             unlink(kernel, route_id)
+    for index in range(clock.solve_route_count if has_hub else 0):
+        route = kernel.routes[kernel.solve_routes[index]]
+        if route.task_count and not (route.is_bundle or route.air):
+            put_in_bundle(kernel, kernel.solve_routes[index])
     clock.solve_route_count = 0
     clock.solve_resource_count = 0

@@ -39,8 +39,11 @@ RESOURCE = record(
     outside_rate="f8",  # in a solve: the part of that on routes that are left as they are
     spare="f8",  # in a solve: the capacity that is left for the uncapped tasks of rising routes
     mean_capacity="f8",  # over its trace, if it has one
+    level="f8",  # if it is a bottleneck: the level that it set
     trace="i4",  # that its capacity follows, or NONE
-    first_crossing="i4",  # the head of its list of routes that have tasks
+    bundle="i4",  # the route that stands for many of its routes, or NONE; see `bundles`
+    known_routes="i4",  # that cross it, with tasks or not
+    first_crossing="i4",  # the head of its list of routes that have tasks, but for those in its bundle
     route_count="i4",  # the length of that list
     routes_in_solve="i4",  # in a solve: how many of those take part
     shares="i4",  # in a solve: among how many `spare` is to be divided
@@ -59,7 +62,8 @@ ROUTE = record(
     common_cap="f8",  # if finite, the cap of all its tasks, which then count as uncapped and move as one
     capped_rate="f8",  # the sum of the capped tasks' caps
     capped_rate_error="f8",  # the rounding error of that sum
-    total_rate="f8",  # of all its tasks, as of the last solve
+    total_rate="f8",  # of all its tasks, as of the last solve; of a follower in a bundle, the most that it can be
+    bundle_shared_s="f8",  # of a follower: its bundle's `shared_s` when it entered
     narrowest="f8",  # the least capacity of its resources, with traces at their peak
     carried="f8",  # the work done by the tasks that have left it
     carried_at_s="f8",  # when that last grew
@@ -79,6 +83,7 @@ ROUTE = record(
     awaited="i4",  # how many in that line have yet to come
     bottleneck="i4",  # the resource that last held its tasks back
     next_to_end="i4",  # the actor whose task ends first, as of the last solve
+    hub_crossing="i4",  # if it is in a bundle: its crossing of that bundle's resource. Else NONE
     tcp_transfers="i4",  # counted from their first moment, latency included
     air="?",  # whether tasks share time and not rate: each moves at its own rate times its share
     barrier="?",  # if it is a queue: whether its line waits until all in it have come
@@ -86,11 +91,14 @@ ROUTE = record(
     driven="i1",  # unless 0, `air.driver` sets its tasks' rates, and this numbers their channel
     multicast="?",  # whether its uncapped tasks receive one stream together
     at_common_cap="?",  # whether the common cap is below the level
+    is_bundle="?",  # whether it has routes in place of tasks. Its `uncapped_count` is then the followers' shares
+    follows="?",  # if it is in a bundle: whether it has the bundle's level
     linked="?",  # whether it is in its resources' lists
     changed="?",  # whether it is waiting for a solve
     in_solve="?",
     rising="?",  # in a solve: whether it has no level yet
 )
+FEWEST_TO_BUNDLE = 12  # routes on one resource
 # One route's use of one resource. While the route has tasks, this is also its link in the resource's list of routes.
 CROSSING = record(route="i4", resource="i4", previous="i4", next="i4")
 # A rate that changes in steps, and repeats.
@@ -286,7 +294,8 @@ QUEUED = CAPPED_BY_END  # a route that is a queue has no capped tasks, and keeps
 # `positions[item, slot]` says where an item is in a heap. Heaps that never hold the same item at once share a slot.
 GLOBAL_SLOTS = (0, 0, 0, 0, 2, 3, 4, 5)
 ROUTE_SLOTS = (0, 1, 0, 1)
-SLOTS = 6
+BUNDLE_SLOTS = (6, 6, 7, 8)  # its heaps hold routes, and the first stays empty
+SLOTS = 9
 HEAP = record(
     start="i8",  # of its entries in the pool
     size="i4",

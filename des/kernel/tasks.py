@@ -15,6 +15,7 @@ one that is played packet by packet; see `messages`.
 from math import inf
 
 from ...core.compiled import inline, inner
+from .bundles import unbundle
 from .energy import TRANSMIT, go_off_air, go_on_air, radiate
 from .heaps import remove
 from .messages import is_message, post_message
@@ -82,6 +83,7 @@ def start_work(kernel: Kernel, actor: int) -> None:
         if radiates and route.air:
             go_on_air(kernel, actor)
         else:
+            unbundle(kernel, route_id)
             join(kernel, actor)
     else:
         task.cap = own_rate
@@ -115,6 +117,7 @@ def interrupt(kernel: Kernel, actor: int) -> None:
             work_left = kernel.messages[actor].left_bits if is_message(kernel, actor) else task.work_left - work_done
             task.work_left = max(work_left, LEAST_WORK)
     else:
+        unbundle(kernel, task.route)
         remove_task(kernel, actor)
         mark_changed(kernel, task.route)
         if task.on_air:

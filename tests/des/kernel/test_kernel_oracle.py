@@ -58,6 +58,43 @@ def random_case(seed):
     return actors, capacities, [(*key, capacity) for key, capacity in changes.items()], popular
 
 
+def crowded_case(seed):
+    """So many routes behind one or two busy links that they are bundled, some by way of regions and side links."""
+    rng = random.Random(seed)
+    grain = rng.choice([1, 2, 16])
+
+    def number(low, high):
+        return Fraction(rng.randint(low * grain, high * grain), grain)
+
+    def rate(low, high, varying=0.1):
+        if rng.random() < varying:
+            return Cycle([number(low, high) * (rng.random() > 0.15) for _ in range(3)], number(2, 6) / 2)
+        return number(low, high)
+
+    edges = rng.randint(14, 26)
+    regions = rng.choice([0, 2, 5, 8])
+    core, other_core = edges + regions, edges + regions + 1
+    core_rate = rate(edges, 3 * edges, 0.3)
+    capacities = [rate(1, rng.choice([3, 12])) for _ in range(edges)]
+    capacities += [rate(edges // regions, 5 * edges // regions) for _ in range(regions)]
+    capacities += [core_rate, rng.choice([core_rate, rate(edges, 4 * edges)])]
+    beyond = rng.choice([[(core,)], [(core,)], [(core, other_core)], [(core,)] * 6 + [(other_core,), ()]])
+    popular = number(1, 2)
+
+    def transfer(edge):
+        path = (edge, *([edges + edge % regions] if regions else []), *rng.choice(beyond))
+        cap = rng.choice([None, None, popular, rate(1, 3), rate(1, 6)])
+        return Transfer(number(1, 8), path[rng.random() < 0.05 :] or path, cap, number(0, 1) * (rng.random() < 0.2))
+
+    actors = []
+    for index in range(rng.randint(edges, 2 * edges)):
+        start = number(0, 4) * (rng.random() < 0.4)
+        cancel_at = start + number(1, 8) if rng.random() < 0.1 else None
+        actors.append(Actor(start, [transfer(index % edges) for _ in range(rng.randint(1, 2))], cancel_at))
+    changes = {(number(0, 8), rng.choice([core, rng.randrange(core)])): number(0, 2 * edges) for _ in range(2)}
+    return actors, capacities, [(*key, capacity) for key, capacity in changes.items()], popular
+
+
 def as_rate(rate):
     if isinstance(rate, Cycle):
         starts_s = np.arange(len(rate.rates)) * float(rate.every)
@@ -101,8 +138,8 @@ def play(actors, capacities, changes, popular):
     return np.concatenate([*engine.log()]), left
 
 
-def check(seed):
-    actors, capacities, changes, popular = random_case(seed)
+def check(seed, make_case=random_case):
+    actors, capacities, changes, popular = make_case(seed)
     log, left = play(actors, capacities, changes, popular)
     simulate(actors, capacities, changes, UNTIL)
     for i, actor in enumerate(actors):
@@ -116,6 +153,12 @@ def check(seed):
 def test_random_graphs_match_exact_fractions(first_seed):
     for seed in range(first_seed, first_seed + 100):
         check(seed)
+
+
+@pytest.mark.parametrize("seeds", [range(20), pytest.param(range(20, 400), marks=pytest.mark.slow)])
+def test_many_routes_behind_one_link_match_exact_fractions(seeds):
+    for seed in seeds:
+        check(seed, crowded_case)
 
 
 @pytest.mark.slow
