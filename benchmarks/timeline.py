@@ -218,6 +218,43 @@ def on_off(online, offline):
     return {"kind": "on-off", "mean_online": online, "mean_offline": offline}
 
 
+def outages(second_way=False):
+    """An edge for every 100 devices, whose link fails once. It may have a second link, to a second core."""
+
+    def changes(count):
+        network = tree(count, size=100)
+        trunk, *links = network["network.links"]
+        for each, start_s in zip(links, RNG.uniform(0, 200, len(links)), strict=True):
+            each["outages"] = [{"start": f"{start_s} s", "end": f"{start_s + 15} s"}]
+        spares = [each | {"between": ["spare", each["between"][1]], "outages": None} for each in [*links, trunk]]
+        if second_way:
+            network["network.nodes"]["spare"] = {}
+            network["network.links"] += spares
+        return network | {"protocol.rounds": 3}
+
+    return changes
+
+
+def traffic_among_nodes(graph_of, is_tree=False):
+    """A node for every five flows, which join nodes at random. A tree's links widen with the nodes below them."""
+
+    def changes(count):
+        graph = graph_of(count // 10)
+        ends = [RNG.choice(len(graph), 2, replace=False) for _ in range(count // 2)]
+        flows = [
+            {"from": f"n{source}", "to": f"n{target}", "start": f"{RNG.uniform(0, 100)} s", "size": "9 Mbit"}
+            for source, target in ends
+        ]
+        below = np.ones(len(graph))
+        for parent, child in sorted(graph.edges, reverse=True) if is_tree else ():
+            below[parent] += below[child]
+        links = [link(f"n{a}", f"n{b}", RNG.uniform(5, 15) * below[b]) for a, b in graph.edges]
+        network = {"nodes": {f"n{node}": {} for node in graph}, "links": links}
+        return {"network": network, "traffic": flows, "devices": None, "protocol": None}
+
+    return changes
+
+
 SAME_LINKS = {"devices.phones.uplink": "8 Mbit/s", "devices.phones.downlink": "20 Mbit/s"}
 FADING = {"coherence": "100 ms"}
 CASES = {
@@ -239,6 +276,9 @@ CASES = {
     },
     "fedavg, TCP": lambda count: {"network.tcp": True, "network.links.0.latency": "20 ms"},
     "hierarchical": hierarchical,
+    "hierarchical, an edge for 10 devices": lambda count: (
+        hierarchical(count) | tree(count, size=10) | {"protocol.rounds": 2}
+    ),
     "hierarchical, slots": lambda count: hierarchical(count, **{"protocol.cloud_interval": "60 s"}),
     "hierarchical, three tiers": tiers,
     "hierarchical, split": split_at_edges,
@@ -292,6 +332,13 @@ CASES = {
     "reader, table of devices": device_table,
     "reader, graph": lambda count: graph_file(count // 10, 100),
     "traffic alone": traffic,
+    "traffic, among nodes of a star": traffic_among_nodes(lambda nodes: nx.star_graph(nodes - 1)),
+    "traffic, among nodes of a tree": traffic_among_nodes(lambda nodes: nx.full_rary_tree(4, nodes), is_tree=True),
+    "traffic, among nodes of a mesh": traffic_among_nodes(
+        lambda nodes: nx.connected_watts_strogatz_graph(nodes, 4, 0.3, seed=1)
+    ),
+    "outages, one on each link": outages(),
+    "outages, with a way round": outages(second_way=True),
     "rounds, fedavg": longer(lambda count: {}),
     "rounds, hierarchical": longer(hierarchical),
     "rounds, SFLv1": longer(split("sflv1"), 0.01),

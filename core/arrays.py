@@ -1,6 +1,7 @@
 """Names for the array types, and array helpers that NumPy lacks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,27 @@ def groups(labels: Ints) -> Iterator[tuple[int, Ints]]:
     if not len(labels):
         return
     order = np.argsort(labels, kind="stable")
-    starts = np.flatnonzero(np.diff(labels[order])) + 1
-    for positions in np.split(order, starts):
-        yield int(labels[positions[0]]), positions
+    ordered = labels[order]
+    starts = [0, *((ordered[1:] != ordered[:-1]).nonzero()[0] + 1).tolist()]
+    for start, end in pairwise([*starts, len(order)]):
+        yield int(ordered[start]), order[start:end]
+
+
+class Index:
+    """Finds the positions that hold some labels, in a time that does not grow with the others.
+
+    >>> Index(np.array([5, 2, 5, 7])).positions_of([7, 5, 3]).tolist()
+    [0, 2, 3]
+    """
+
+    def __init__(self, labels: Ints) -> None:
+        self._order = np.argsort(labels, kind="stable")
+        self._sorted = labels[self._order]
+
+    def positions_of(self, labels: Iterable[int]) -> Ints:
+        wanted = np.fromiter(set(labels), np.int64)
+        runs = map(slice, self._sorted.searchsorted(wanted), self._sorted.searchsorted(wanted, "right"))
+        return np.sort(np.concatenate([self._order[:0], *(self._order[run] for run in runs)]))
 
 
 def distinct(values: Ints) -> Ints:

@@ -17,6 +17,7 @@ from ...games.split.costs import PAPER_FULL_FLOP, Clients, Load, Tariff, paper_l
 from ...games.split.game import SplitGame
 from ...games.split.owner import Owner
 from ..accounting.payments import Terms
+from ..network.topology import distinct_paths
 from ..program import State
 from ..protocols.features import Feature, Unsupported
 from ..protocols.split import SplitLearning
@@ -135,7 +136,7 @@ class SplitMechanism(GameMechanism[SplitGame, SplitLearning]):
         fleet = system.fleet
         topology = system.topology
         tcp_overhead = topology.network.tcp_in_use.overhead if topology.network.tcp_in_use else 1.0
-        uploads = list(topology.distinct_paths(fleet.nodes, np.full(fleet.count, topology.index[server])))
+        uploads = list(distinct_paths(fleet.nodes, np.full(fleet.count, topology.index[server]), topology.paths))
 
         def tariff(state: State) -> Tariff:
             path_bps = np.empty(fleet.count)

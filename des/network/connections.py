@@ -98,7 +98,7 @@ class Connections:
             self._packets.set_paths(moved + 1, back)
         self._engine.set_entries(table, actors, socket=sockets + (sources[is_apart] == far))
 
-    def set_down(self, links: frozenset[int]) -> None:
+    def set_down(self, links: set[int]) -> None:
         self._packets.set_down(self._hops, np.isin(self._hops // 2, list(links)))
 
     def hops_of(self, socket: int) -> tuple[int, ...]:

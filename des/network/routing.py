@@ -12,7 +12,8 @@ import numpy as np
 from ...core.arrays import Floats, Ints
 from ..kernel.engine import Engine
 from ..program import RouteTable
-from .topology import KnownPaths, Path, Topology
+from .detours import Detours
+from .topology import Path, Topology, distinct_paths
 
 # Near saturation, devices with equal caps would go from capped to uncapped and back, one by one, at every event. So
 # this many with one path and one cap get a route of their own, on which they do that as a whole.
@@ -31,22 +32,21 @@ class _RouteKey(NamedTuple):
 
 
 class Router:
-    """`down` holds the links that have failed. Where `caps_vary` from turn to turn, no route may fix them."""
+    """Where `caps_vary` from turn to turn, no route may fix them."""
 
     def __init__(self, engine: Engine, topology: Topology) -> None:
         self._engine = engine
         self._topology = topology
-        self.down: frozenset[int] = frozenset()
+        self.detours = Detours(topology)
         self.caps_vary = False
-        self._paths: KnownPaths = {}
         self._resource_of_hop: dict[int, int] = {}
         self._routes: dict[_RouteKey, int] = {}
         self._longer_routes: dict[_RouteKey, dict[int, int]] = {}  # by the resource that follows the path
 
-    def set_down(self, links: frozenset[int]) -> None:
-        """Route around these links from now on. Tables that are already filled must be filled again."""
-        self.down = links
-        self._paths = {}
+    @property
+    def down(self) -> set[int]:
+        """The links that have failed."""
+        return self.detours.down
 
     def fill(
         self,
@@ -98,7 +98,7 @@ class Router:
 
     def distinct_paths(self, sources: Ints, targets: Ints) -> Iterator[tuple[Ints, Path]]:
         """Yield each path that these pairs of nodes take now, with the pairs that take it."""
-        return self._topology.distinct_paths(sources, targets, self.down, self._paths)
+        return distinct_paths(sources, targets, self.detours.paths)
 
     def hop_bits(self) -> Floats:
         """Return the bits that each hop has carried."""

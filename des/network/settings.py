@@ -85,9 +85,6 @@ class Outage(Params):
         if self.end_s is not None and self.end_s < self.start_s:
             yield Mistake(("end",), "is before `start`; give the time at which the link returns")
 
-    def covers(self, time_s: float) -> bool:
-        return self.start_s <= time_s and (self.end_s is None or time_s < self.end_s)
-
 
 class Link(Params):
     """A full-duplex link. Flows share each direction max-min fairly, and packets queue for it."""

@@ -1,6 +1,6 @@
 """The wired network as a graph, and the paths through it."""
 
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from functools import cached_property
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
@@ -15,16 +15,8 @@ from ...channels.traces import Rate, Trace, Varying, means_bps, steady_or_trace
 from ...core.arrays import Floats, Ints, groups
 from ...core.files.logs import Logged
 from ...core.streams import Streams
+from .search import Search, Wire
 from .settings import Network
-
-# A link's cost is a whole number in which each of these outweighs all after it. So a path has the fewest dead links,
-# then the fewest hops, then the least latency. The link's own number comes last, to prefer those listed earlier.
-# Traffic takes one path both ways, so a link counts with its mean latency, and is dead if either direction is.
-_COST_IF_DEAD = 10**80
-_COST_PER_HOP = 10**70
-_COST_PER_NANOSECOND = 10**12
-# A search from both ends is quicker for a few sources, and one tree for more.
-_FEW_SOURCES = 8
 
 
 class Path(NamedTuple):
@@ -37,9 +29,6 @@ class Path(NamedTuple):
     def reversed(self) -> "Path":
         hops_back = tuple(hop ^ 1 for hop in reversed(self.hops))  # the last bit is the direction
         return Path(hops_back, self.latency_back_s, self.latency_s)
-
-
-KnownPaths = dict[tuple[int, int], Path]  # by source and target
 
 
 class Topology:
@@ -63,15 +52,6 @@ class Topology:
             latency_back_s = link.latency_s if link.reverse_latency_s is None else link.reverse_latency_s
             self.latencies_s += [link.latency_s, latency_back_s]
         self.mean_rates_bps = means_bps(self.rates)
-        self.graph: nx.Graph[int] = nx.Graph()
-        self.graph.add_nodes_from(range(len(self.names)))
-        for number, link in enumerate(network.links):
-            both_ways = slice(2 * number, 2 * number + 2)
-            is_dead = 0 in self.rates[both_ways]
-            latency_ns = round(sum(self.latencies_s[both_ways]) / 2 * 1e9)
-            cost = _COST_IF_DEAD * is_dead + _COST_PER_HOP + _COST_PER_NANOSECOND * latency_ns + number
-            one_end, other_end = link.between
-            self.graph.add_edge(self.index[one_end], self.index[other_end], link=number, cost=cost)
 
     def checked(self, nodes: ArrayLike, count: int) -> Ints:
         """Return the nodes that a protocol gave for so many actors: one index for all, or one for each."""
@@ -160,35 +140,28 @@ class Topology:
 
     def paths(self, sources: Sequence[int], target: int, down: Set[int] = frozenset()) -> list[Path]:
         """Return the path from each source. It crosses a link that is `down` only where there is no other way."""
+        return [self._path_through(way) for way in self._search.ways(sources, target, down)]
 
-        def cost(_source: int, _target: int, edge: dict[str, int]) -> int:
-            return edge["cost"] + _COST_IF_DEAD * (edge["link"] in down)
+    @property
+    def bridges(self) -> frozenset[int]:
+        """The links that there is no way round."""
+        return self._search.bridges
 
-        if len(sources) <= _FEW_SOURCES:
-            searches = [nx.bidirectional_dijkstra(self.graph, source, target, weight=cost) for source in sources]
-            return [self._path_through(nodes) for _, nodes in searches]
-        from_target = nx.single_source_dijkstra_path(self.graph, target, weight=cost)
-        return [self._path_through(from_target[source][::-1]) for source in sources]
-
-    def distinct_paths(
-        self, sources: Ints, targets: Ints, down: Set[int] = frozenset(), known: KnownPaths | None = None
-    ) -> Iterator[tuple[Ints, Path]]:
-        """Yield each path between pairs of nodes, with the pairs that take it. New ones are added to those `known`."""
-        known = {} if known is None else known
-        for target, pairs in groups(targets):
-            by_source = list(groups(sources[pairs]))
-            new_sources = [source for source, _ in by_source if (source, target) not in known]
-            for source, path in zip(new_sources, self.paths(new_sources, target, down), strict=True):
-                known[source, target] = path
-            for source, positions in by_source:
-                yield pairs[positions], known[source, target]
+    @cached_property
+    def _search(self) -> Search:
+        wires = []
+        for number, link in enumerate(self.network.links):
+            both_ways = slice(2 * number, 2 * number + 2)
+            ends = self.index[link.between[0]], self.index[link.between[1]]
+            wires.append(Wire(ends, sum(self.latencies_s[both_ways]) / 2, is_dead=0 in self.rates[both_ways]))
+        return Search(len(self.names), wires)
 
     def _path_through(self, nodes: list[int]) -> Path:
         hops = []
         latency_s = 0.0
         latency_back_s = 0.0
         for here, there in pairwise(nodes):
-            number = self.graph[here][there]["link"]
+            number = self._search.links_from[here][there]
             link = self.network.links[number]
             is_reversed = link.between[0] != self.names[here]
             hops.append(2 * number + is_reversed)
@@ -214,14 +187,14 @@ class Topology:
         """Return, for each node, the index of the target the fewest hops away: the first in a tie, -1 if none."""
         nearest = np.full(len(self.names), -1)
         nearest[targets] = np.arange(len(targets))
-        layers = nx.bfs_layers(self.graph, targets.tolist())
+        layers = nx.bfs_layers(self._search.graph, targets.tolist())
         for layer in islice(layers, 1, None):  # the first is the targets themselves
             # A whole layer is entered at once, so that each node goes only by its neighbours in the layer before.
             nearest[layer] = [self._first_among_neighbours(node, nearest) for node in layer]
         return nearest
 
     def _first_among_neighbours(self, node: int, nearest: Ints) -> int:
-        return int(min(nearest[neighbour] for neighbour in self.graph[node] if nearest[neighbour] >= 0))
+        return int(min(nearest[neighbour] for neighbour in self._search.links_from[node] if nearest[neighbour] >= 0))
 
 
 def _link_rate(rate: Rate) -> float | Trace:
@@ -230,3 +203,14 @@ def _link_rate(rate: Rate) -> float | Trace:
     if isinstance(rate, Varying) and isinstance(pattern, Trace) and rate.offset_s.items[0]:
         return pattern.from_offset(rate.offset_s.items[0])
     return pattern
+
+
+def distinct_paths(
+    sources: Ints, targets: Ints, find: Callable[[list[int], int], list[Path]]
+) -> Iterator[tuple[Ints, Path]]:
+    """Yield the pairs of nodes that are alike, with the path that `find` gives from their source to their target."""
+    for target, pairs in groups(targets):
+        by_source = {int(sources[pairs[0]]): pairs}
+        if len(pairs) > 1:
+            by_source = {source: pairs[positions] for source, positions in groups(sources[pairs])}
+        yield from zip(by_source.values(), find(list(by_source), target), strict=True)

@@ -1,5 +1,6 @@
 """Processes that change the network while a protocol runs: link failures, and movement with handover."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from itertools import count
 
@@ -7,25 +8,24 @@ import numpy as np
 
 from ...core.arrays import Ints
 from ..kernel.simulation import Process
-from ..network.settings import Outage
 from ..state import RunState
 
 
 def fail_links(run: RunState) -> Process[None]:
     """Take links down and bring them back, as their `outages` say."""
-    outages: list[tuple[int, Outage]] = []
-    changes_s = set()
+    begun_less_ended: defaultdict[float, Counter[int]] = defaultdict(Counter)  # at each time, by link
     for number, link in enumerate(run.system.topology.network.links):
         for outage in link.outages or ():
-            outages.append((number, outage))
-            changes_s.add(outage.start_s)
+            begun_less_ended[outage.start_s][number] += 1
             if outage.end_s is not None:
-                changes_s.add(outage.end_s)
-    for time_s in sorted(changes_s):
+                begun_less_ended[outage.end_s][number] -= 1
+    ongoing: Counter[int] = Counter()  # a link's outages may overlap
+    down = run.transport.router.down
+    for time_s, changes in sorted(begun_less_ended.items()):
         if time_s > 0:
             yield run.sim.alarm(time_s)
-        down = frozenset(number for number, outage in outages if outage.covers(time_s))
-        run.transport.set_links_down(down)
+        ongoing.update(changes)
+        run.transport.switch_links([link for link in changes if (ongoing[link] > 0) != (link in down)])
 
 
 def move_devices(run: RunState, hand_over: Callable[[Ints, Ints], None]) -> Process[None]:

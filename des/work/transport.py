@@ -4,7 +4,7 @@ A table that was made here follows handovers, link failures and new clock speeds
 holds it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...core.arrays import Floats, Ints, distinct, groups
+from ...core.arrays import Floats, Index, Ints, distinct, groups
 from ...core.errors import refusal
 from ...core.units import Kind
 from ..devices.access import Access
@@ -21,6 +21,7 @@ from ..devices.speeds import convert_speed
 from ..kernel.cell_members import CellMembers
 from ..kernel.engine import Engine
 from ..kernel.route_tables import NO_TRACE, PRIVATE, SKIPPED
+from ..network.detours import Pair
 from ..network.routing import Router
 from ..program import RouteTable, State, Step
 from ..radio.air_interface import AirInterface
@@ -69,13 +70,23 @@ class _ServerPaths(NamedTuple):
     is_relay: bool
 
 
-class _NodePaths(NamedTuple):
+@dataclass
+class _NodePaths:
     """Where a table of other actors leads."""
 
     actors: Ints
     sources: Ints
     targets: Ints
     is_open: bool
+
+    def between(self, pairs: Iterable[Pair]) -> "_NodePaths":
+        """Return the part of it that joins these pairs of nodes, in either direction."""
+        rows = self._by_ends.positions_of(min(pair) << 32 | max(pair) for pair in pairs)
+        return _NodePaths(self.actors[rows], self.sources[rows], self.targets[rows], self.is_open)
+
+    @cached_property
+    def _by_ends(self) -> Index:
+        return Index(np.minimum(self.sources, self.targets) << 32 | np.maximum(self.sources, self.targets))
 
 
 class _Cores(NamedTuple):
@@ -111,6 +122,8 @@ class Transport:
         self._cores: dict[int, _Cores] = {}
         # For a device that was handed over during a relay: the station that goes on with it.
         self._relaying_stations = np.zeros(self._fleet.count if has_radios else 0, np.int64)
+        self._has_pinned_relays = False
+        self._devices_by_node: Index | None = None  # made when a link first fails
         tcp = system.topology.network.tcp_in_use
         if tcp:
             engine.set_tcp(tcp.overhead, tcp.window_bits)
@@ -243,30 +256,39 @@ class Transport:
         if not switches.any():
             return
         switching = devices[switches]
+        self._devices_by_node = None
         for relay, _ in self._relays():
             pinned = self._engine.pin_routes(relay, switching)
             self._relaying_stations[switching[pinned]] = old_nodes[switches][pinned]
+            self._has_pinned_relays |= bool(pinned.any())
         self._reroute(switching)
 
-    def set_links_down(self, links: frozenset[int]) -> None:
-        """Take every transfer, in progress or to come, around these links."""
-        self.router.set_down(links)
+    def switch_links(self, links: list[int]) -> None:
+        """Let these links fail, or return if they had failed. Every transfer, in progress or to come, follows."""
+        pairs = self.router.detours.switch(links)
         if self.connections:
-            self.connections.set_down(links)
+            self.connections.set_down(self.router.down)
+        if not pairs:
+            return
+        self._devices_by_node = self._devices_by_node or Index(self._places.nodes)
+        devices = self._devices_by_node.positions_of(source for source, _ in pairs)
         everyone = self._fleet.everyone
-        for relay, paths in self._relays():
+        for relay, paths in self._relays() if self._has_pinned_relays else ():
             pinned = everyone[self._engine.is_pinned(relay, everyone)]
             self._fill_relay(relay, paths, pinned, self._relaying_stations[pinned])
             self._engine.move_pins(relay, pinned)
-        self._reroute(everyone)
+            devices = np.union1d(devices, pinned)
+        self._reroute(devices)
         for table, node_paths in self._node_paths.items():
-            self._fill_between(table, node_paths)
-            self._engine.refresh(node_paths.actors)
+            affected = node_paths.between(pairs)
+            if len(affected.actors):
+                self._fill_between(table, affected)
+                self._engine.refresh(affected.actors)
 
     def _fill_between(self, table: RouteTable, paths: _NodePaths) -> None:
         self.router.fill(table, paths.actors, paths.sources, paths.targets)
         if self.connections:
-            self.connections.join_nodes(table, *paths)
+            self.connections.join_nodes(table, paths.actors, paths.sources, paths.targets, paths.is_open)
 
     # Filling the tables between devices and servers
 
@@ -304,7 +326,7 @@ class Transport:
         self._changes += 1
         if self.on_reroute:
             self.on_reroute()
-        for table, paths in self._server_paths.items():
+        for table, paths in self._server_paths.items() if len(devices) else ():
             self._fill(table, paths, devices)
         self._engine.refresh(devices)
 
