@@ -1,7 +1,8 @@
-"""The examples in the manual and in docstrings run, and the generated page is current."""
+"""The examples in the manual and in docstrings run, its links and index hold, and the generated page is current."""
 
 import doctest
 import importlib
+import itertools
 import os
 import pkgutil
 import re
@@ -18,7 +19,9 @@ from ruamel.yaml import YAML
 import fedtempo
 from fedtempo.scenarios.schema.expectations import Expectation
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+README = ROOT / "README.md"
+INDEX = ROOT / "docs/README.md"
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 FOLDERS = ["channels", "cli", "core", "des", "games", "learning", "reports", "scenarios", "studies"]
 
 
@@ -39,9 +42,9 @@ def test_docstring_examples():
 
 def test_the_readmes_commands_and_program(tmp_path):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    (commands,) = [block for block in blocks(PAGES[0], "sh") if block.startswith("fedtempo")]
+    (commands,) = [block for block in blocks(README, "sh") if block.startswith("fedtempo")]
     subprocess.run(["bash", "-ec", commands], cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
-    subprocess.run([sys.executable, "-c", *blocks(PAGES[0], "python")], cwd=tmp_path, check=True)
+    subprocess.run([sys.executable, "-c", *blocks(README, "python")], cwd=tmp_path, check=True)
     assert (tmp_path / "runs" / "campus-001" / "summary.json").exists()
 
 
@@ -54,10 +57,44 @@ def test_the_manuals_expectations():
     assert [Expectation.read(bound).scope for bound in bounds] == ["run", "run", "round", "round", "device", "device"]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def anchors(page):
+    """Return the names by which GitHub links to the page's headings."""
+    found = set()
+    for heading in re.findall(r"^#+ (.+)", prose(page), re.MULTILINE):
+        name = re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
+        numbered = (f"{name}-{number}" for number in itertools.count(1))
+        found.add(next(each for each in itertools.chain([name], numbered) if each not in found))
+    return found
+
+
+def is_dead(link, page):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return not target.exists() or (anchor != "" and anchor not in anchors(target))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+def test_links_lead_to_a_file_and_a_heading(page):
+    links = re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page))
+    assert [link for link in links if is_dead(link, page)] == []
+
+
+def test_the_index_has_one_line_for_each_page():
+    listed = re.findall(r"^\| \[[^]]+\]\(([\w-]+\.md)\) \|", INDEX.read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(page.name for page in ROOT.glob("docs/*.md") if page != INDEX)
+
+
+@pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/architecture.md"])
+def test_the_source_files_that_contributors_are_sent_to_exist(page):
+    paths = [path for folder in [*FOLDERS, "tests"] for path in (ROOT / folder).rglob("*")]
+    files = ["/" + path.relative_to(ROOT).as_posix() for path in paths]
+    named = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / page).read_text())
+    assert len(named) > 30
+    assert [name for name in named if not any(f"/{name}" in file for file in files)] == []
 
 
 def test_the_reference_is_current():
