@@ -27,7 +27,7 @@ test: $(INSTALLED) ## Run the tests
 	$(BIN)/pytest $(SIDE_BY_SIDE)
 
 verify: $(INSTALLED) lowest ## Run the long checks
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow $(SIDE_BY_SIDE)
 
 lowest: ## Run the tests on the lowest Python and libraries that pyproject.toml declares
 	$(LOWEST_PYTHON) -m venv $(LOWEST)

@@ -256,6 +256,7 @@ def traffic_among_nodes(graph_of, is_tree=False):
 
 
 SAME_LINKS = {"devices.phones.uplink": "8 Mbit/s", "devices.phones.downlink": "20 Mbit/s"}
+HIERARCHY_OF_CELLS = {"protocol.kind": "hierarchical", "protocol.edges": ["e*"], "protocol.edge_rounds": 2}
 FADING = {"coherence": "100 ms"}
 CASES = {
     "fedavg": lambda count: {},
@@ -286,6 +287,8 @@ CASES = {
     "split, the fastest cuts": own_cuts({"protocol.choose_cut": "fastest"}),
     "gossip, a ring": lambda count: RING,
     "gossip, a ring along the tree": ring_along_tree,
+    "gossip, a ring across the tree": lambda count: tree(count) | RING,
+    "hierarchical, by radio": lambda count: radio()(count) | HIERARCHY_OF_CELLS,
     "gossip, by radio": lambda count: radio(protocol__neighbours={"range": "100 m"})(count) | GOSSIP,
     "split, SFLv1": split("sflv1"),
     "split, SFLv1, identical devices": lambda count: split("sflv1")(count) | SAME_LINKS,

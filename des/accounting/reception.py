@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import Bools, Floats, Ints
+from ...core.compiled import entry
 from ..devices.fleet import Fleet
 from ..program import State
 from .usage import Usage
@@ -55,18 +56,9 @@ class Reception:
 
     def _seconds(self, receivers: Ints, start_s: Floats, end_s: Floats, busy_until_s: Floats) -> Floats:
         """Return the time in which each device has any of these transfers, and the part of it after its own work."""
-        # Each start opens a transfer and each end closes one. The count is back at zero after each device.
-        times_s = np.concatenate([start_s, end_s])
-        devices = np.concatenate([receivers, receivers])
-        order = np.argsort(times_s)
-        order = order[np.argsort(devices[order] * len(order) + np.arange(len(order)))]
-        times_s = times_s[order]
-        is_open = np.flatnonzero(np.where(order < len(receivers), 1, -1).cumsum() > 0)
-        devices = devices[order[is_open]]
-        from_s = times_s[is_open]
-        to_s = times_s[is_open + 1]
-        after_work_s = np.maximum(to_s - np.maximum(from_s, busy_until_s[devices]), 0.0)
-        return np.array([np.bincount(devices, each, self._count) for each in (to_s - from_s, after_work_s)], float)
+        seconds = np.zeros((2, self._count))
+        _add_listening_s(seconds, np.argsort(start_s), receivers, start_s, end_s, busy_until_s, np.zeros(self._count))
+        return seconds
 
     def added_to(self, usage: Usage) -> Usage:
         """Return the kernel's accounts with the receiving in them."""
@@ -88,3 +80,24 @@ class Reception:
             wasted_j=usage.wasted_j + wasted_listening_s * self._receive_w,
             listening_s=self._listening_s,
         )
+
+
+@entry
+def _add_listening_s(
+    seconds: Floats,
+    by_start: Ints,
+    receivers: Ints,
+    start_s: Floats,
+    end_s: Floats,
+    busy_until_s: Floats,
+    heard_until_s: Floats,
+) -> None:
+    """Go through the transfers as they start, and count the part of each that no earlier one to its receiver covers."""
+    for index in by_start:
+        device = receivers[index]
+        from_s = max(start_s[index], heard_until_s[device])
+        to_s = end_s[index]
+        if to_s > from_s:
+            seconds[0, device] += to_s - from_s
+            seconds[1, device] += max(to_s - max(from_s, busy_until_s[device]), 0.0)
+            heard_until_s[device] = to_s

@@ -1,9 +1,12 @@
 """The route tables on which devices send to each other. Edges are arrays of `senders`, in order, and `receivers`."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...core.arrays import Floats, Ints, groups
 from ...core.errors import StuckError, refusal
+from ...core.streams import Streams
 from ..kernel.engine import Engine
 from ..kernel.route_tables import PRIVATE, SKIPPED
 from ..network.routing import NO_RESOURCE
@@ -91,6 +94,15 @@ class WiredPeers:
         self._engine.refresh(self._fleet.everyone)
 
 
+class _Links(NamedTuple):
+    """The radio links of a graph's edges, which hold until the graph changes or someone moves."""
+
+    senders: Ints
+    moves: int
+    mean_gains: Floats
+    streams: Streams
+
+
 class RadioPeers:
     """One broadcast reaches all of a device's neighbours directly, at the rate of the worst.
 
@@ -105,6 +117,7 @@ class RadioPeers:
         self._radio = system.radio
         self._places = places
         self._gives_up = gives_up
+        self._links: _Links | None = None
         everyone = self._fleet.everyone
         self._table = engine.add_route_table(everyone, State.TRANSMIT, "uplink", latency_s=self._fleet.latency_s)
 
@@ -134,9 +147,12 @@ class RadioPeers:
 
     def _gains(self, senders: Ints, receivers: Ints, round_: int) -> Floats:
         """A pair has one shadowing, and each direction its own fading, as it is on another band."""
-        fleet = self._fleet
-        offsets_m = self._places.positions_m[senders] - self._places.positions_m[receivers]
-        pairs = fleet.streams[senders].paired(fleet.streams[receivers])
-        mean_gains = self._radio.mean_gains(np.hypot(offsets_m[:, 0], offsets_m[:, 1]), pairs)
-        links = pairs.at(fleet.draw_ranks[senders] < fleet.draw_ranks[receivers])
-        return self._radio.faded(mean_gains, links, np.array(self._radio.block_at(round_, 0.0)))
+        known = self._links
+        if not (known and known.senders is senders and known.moves == self._places.moves):
+            fleet = self._fleet
+            offsets_m = self._places.positions_m[senders] - self._places.positions_m[receivers]
+            pairs = fleet.streams[senders].paired(fleet.streams[receivers])
+            mean_gains = self._radio.mean_gains(np.hypot(offsets_m[:, 0], offsets_m[:, 1]), pairs)
+            streams = pairs.at(fleet.draw_ranks[senders] < fleet.draw_ranks[receivers])
+            known = self._links = _Links(senders, self._places.moves, mean_gains, streams)
+        return self._radio.faded(known.mean_gains, known.streams, np.array(self._radio.block_at(round_, 0.0)))

@@ -161,6 +161,17 @@ def test_many_routes_behind_one_link_match_exact_fractions(seeds):
         check(seed, crowded_case)
 
 
+def test_bundles_leave_the_time_that_each_step_was_held_back(monkeypatch):
+    cases = [crowded_case(seed) for seed in range(0, 30)]
+    bundled = [play(*case)[0] for case in cases]
+    monkeypatch.setattr("fedtempo.des.kernel.resources.FEWEST_TO_BUNDLE", math.inf)
+    for case, log in zip(cases, bundled, strict=True):
+        plain = play(*case)[0]
+        assert log["actor"].tolist() == plain["actor"].tolist()
+        # Where a cap equals the level, rounding decides which of them holds a task back.
+        assert np.isclose(log["shared_s"], plain["shared_s"], rtol=1e-9, atol=1e-9).mean() > 0.8
+
+
 @pytest.mark.slow
 def test_many_more_random_graphs_match_exact_fractions():
     for seed in range(400, 10_000):

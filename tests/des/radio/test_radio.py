@@ -23,7 +23,7 @@ def upload_rates_bps(result):
 
 def gains(*changes, block=0):
     system = System(scenario(RADIO, *changes))
-    return Places.of_scenario(system).gains(system.fleet.everyone, system.fleet.nodes, block) / 10**-10.4
+    return Places.of_scenario(system).own_gains(system.fleet.everyone, block) / 10**-10.4
 
 
 def rayleigh(coherence):
