@@ -58,7 +58,7 @@ def random_case(seed):
     return actors, capacities, [(*key, capacity) for key, capacity in changes.items()], popular
 
 
-def crowded_case(seed):
+def crowded_case(seed, most_edges=26):
     """So many routes behind one or two busy links that they are bundled, some by way of regions and side links."""
     rng = random.Random(seed)
     grain = rng.choice([1, 2, 16])
@@ -71,12 +71,12 @@ def crowded_case(seed):
             return Cycle([number(low, high) * (rng.random() > 0.15) for _ in range(3)], number(2, 6) / 2)
         return number(low, high)
 
-    edges = rng.randint(14, 26)
-    regions = rng.choice([0, 2, 5, 8])
+    edges = rng.randint(14, most_edges)
+    regions = rng.choice([0, 2, 5, 8, edges // 3])
     core, other_core = edges + regions, edges + regions + 1
     core_rate = rate(edges, 3 * edges, 0.3)
     capacities = [rate(1, rng.choice([3, 12])) for _ in range(edges)]
-    capacities += [rate(edges // regions, 5 * edges // regions) for _ in range(regions)]
+    capacities += [rate(edges // regions, 4 * edges // regions) for _ in range(regions)]
     capacities += [core_rate, rng.choice([core_rate, rate(edges, 4 * edges)])]
     beyond = rng.choice([[(core,)], [(core,)], [(core, other_core)], [(core,)] * 6 + [(other_core,), ()]])
     popular = number(1, 2)
@@ -161,13 +161,14 @@ def test_many_routes_behind_one_link_match_exact_fractions(seeds):
         check(seed, crowded_case)
 
 
-def test_bundles_leave_the_time_that_each_step_was_held_back(monkeypatch):
-    cases = [crowded_case(seed) for seed in range(0, 30)]
+def test_bundles_change_neither_the_ends_of_steps_nor_how_long_they_were_held_back(monkeypatch):
+    cases = [crowded_case(seed, most_edges=90) for seed in range(30)]
     bundled = [play(*case)[0] for case in cases]
     monkeypatch.setattr("fedtempo.des.kernel.resources.FEWEST_TO_BUNDLE", math.inf)
     for case, log in zip(cases, bundled, strict=True):
         plain = play(*case)[0]
         assert log["actor"].tolist() == plain["actor"].tolist()
+        assert log["end_s"] == pytest.approx(plain["end_s"], rel=1e-10)
         # Where a cap equals the level, rounding decides which of them holds a task back.
         assert np.isclose(log["shared_s"], plain["shared_s"], rtol=1e-9, atol=1e-9).mean() > 0.8
 
