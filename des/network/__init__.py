@@ -5,7 +5,8 @@
 - `sites`: the one for tables and layouts of base stations.
 - `settings`: what a scenario says about nodes, links and TCP.
 - `flows`: what it says about other traffic.
-- `topology`: the network as a graph, and the shortest paths through it.
+- `topology`: the network as a graph, and the shortest paths through it, which `search` finds.
+- `detours`: the paths in use while links fail and return.
 - `routing`: gives those paths to the kernel, and replaces them when links fail.
 - `connections`: gives the links and those paths to the packet model.
 """
