@@ -90,7 +90,7 @@ def test_the_index_has_one_line_for_each_page():
 
 @pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/architecture.md"])
 def test_the_source_files_that_contributors_are_sent_to_exist(page):
-    paths = [path for folder in [*FOLDERS, "tests"] for path in (ROOT / folder).rglob("*")]
+    paths = [path for folder in [*FOLDERS, "docs", "tests"] for path in (ROOT / folder).rglob("*")]
     files = ["/" + path.relative_to(ROOT).as_posix() for path in paths]
     named = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / page).read_text())
     assert len(named) > 30
