@@ -101,7 +101,7 @@ def _laid_out(adjacency: Any) -> Floats:
     """
     from scipy.sparse.csgraph import shortest_path  # slow to import
 
-    hops = shortest_path(adjacency, directed=False, unweighted=True)
+    hops = shortest_path(adjacency.toarray(), directed=False, unweighted=True)
     if len(hops) < 3:
         in_a_row = np.linspace(0, 1, len(hops) + 2)[1:-1]
         return np.column_stack([in_a_row, np.full(len(hops), 0.5)])

@@ -185,6 +185,7 @@ def test_the_closed_forms_of_tran_and_others():
     assert result.devices["transmit_s"].to_numpy() == pytest.approx(upload_s, rel=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:Values in x were outside bounds")  # said by the general solver of older SciPy
 @pytest.mark.parametrize("ergodic", [False, True])
 def test_idle_power_and_the_ergodic_rate_against_a_general_solver(ergodic):
     cell = Cell.drawn(6, count=2)
