@@ -18,7 +18,8 @@ class Outcome:
         prices = {"seed": seed, "game.unit_price": self.rho, "game.congestion": self.alpha}
         scenario = fedtempo.load("hfl-incentives", prices | dict(changes))
         system = System(scenario)
-        gains, _ = Places(system, np.zeros(0), np.zeros(0)).links(system.fleet.everyone[:, None], np.arange(1, 5))
+        links = Places(system, np.zeros(0), np.zeros(0)).links(system.fleet.everyone[:, None], np.arange(1, 5))
+        gains = system.radio.faded(*links, np.array(0))
         self.efficiency = np.log2(1 + system.fleet.radio_power_w[:, None] * gains / 1e-7)
         self.speed = system.fleet.speed(scenario.workload.work_per_sample.kind) / 3e9
         self.decisions = fedtempo.solve(scenario)
