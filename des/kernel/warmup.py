@@ -30,6 +30,7 @@ def warm_up() -> None:
     calls.refresh(state, nobody)
     calls.end_steps_within(state, nobody, 0.0)
     calls.read_energy(state, nobody, np.empty((3, 0)))
+    calls.set_capacity(state, 0, 0.0)
     calls.close_books(state, nobody, True)
     calls.work_and_latency(state, np.empty(0, TABLE_ENTRY), True, no_values, no_values)
     pool_of(state)

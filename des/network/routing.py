@@ -40,6 +40,7 @@ class Router:
         self.detours = Detours(topology)
         self.caps_vary = False
         self._resource_of_hop: dict[int, int] = {}
+        self._fed_only_by: dict[int, int] = {}  # see `_resource`
         self._routes: dict[_RouteKey, int] = {}
         self._longer_routes: dict[_RouteKey, dict[int, int]] = {}  # by the resource that follows the path
 
@@ -140,15 +141,28 @@ class Router:
         return _RouteKey(path.hops, common_cap_bps, multicast, any(hop // 2 in self.down for hop in path.hops))
 
     def _resources(self, path: Path) -> list[int]:
-        resources = [self._resource(hop) for hop in path.hops if self._topology.rates[hop] != inf]
+        limiting = [hop for hop in path.hops if self._topology.rates[hop] != inf]
+        resources = [self._resource(hop, before) for hop, before in zip(limiting, [None, *limiting], strict=False)]
         hops_down = [hop for hop in path.hops if hop // 2 in self.down]
         if hops_down:  # there is no way round, so transfers wait without a rate
             return [self._engine.add_resource(0.0, self._name(hop)) for hop in hops_down]
         return resources
 
-    def _resource(self, hop: int) -> int:
+    def _resource(self, hop: int, before: int | None) -> int:
+        """Return the resource of a hop that a path takes after another.
+
+        While all its traffic comes through one hop of the same rate, it holds nothing back. It would only look full,
+        and keep the routes from being bundled, so the kernel is told that it has room to spare.
+        """
+        rate = self._topology.rates[hop]
         if hop not in self._resource_of_hop:
-            self._resource_of_hop[hop] = self._engine.add_resource(self._topology.rates[hop], self._name(hop))
+            self._resource_of_hop[hop] = self._engine.add_resource(rate, self._name(hop))
+            if before is not None and isinstance(rate, float) and self._topology.rates[before] == rate:
+                self._fed_only_by[hop] = before
+                self._engine.set_capacity(self._resource_of_hop[hop], 2 * rate)
+        elif self._fed_only_by.get(hop, before) != before:
+            del self._fed_only_by[hop]
+            self._engine.set_capacity(self._resource_of_hop[hop], float(self._topology.mean_rates_bps[hop]))
         return self._resource_of_hop[hop]
 
     def _name(self, hop: int) -> str:

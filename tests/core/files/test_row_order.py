@@ -14,7 +14,8 @@ import fedtempo
 # link or a broadcast has held back end together.
 BY_ORDER = {"relay SL", "over-selection"}
 # A link that comes back releases equal activations together, and the one server half takes them in device order.
-TIED_IN_A_QUEUE = {"SFLv2", "link failures"}
+# Likewise a station that moves hands over several waiting devices at once.
+TIED_IN_A_QUEUE = [{"SFLv2", "link failures"}, {"turns", "a drone"}]
 # Draws of one device out of several, which the usual selection of the fastest four does not make.
 ONE_AT_RANDOM = {"protocol.select": {"kind": "random", "count": 1}}
 NAMES = ["ant", "bee", "cat", "dog", "elk", "fox"]
@@ -55,7 +56,7 @@ def mix(rng, seed):
     changes = [CITY, {"seed": seed}, *(FROM_FILES[f] for f in FROM_FILES if f == "table" or rng.random() < 0.5)]
     names = []
     for name in rng.sample([name for name in USES if name not in BY_ORDER], 10):
-        if compatible([*names, name]) and not TIED_IN_A_QUEUE.issubset([*names, name]):
+        if compatible([*names, name]) and not any(pair <= {*names, name} for pair in TIED_IN_A_QUEUE):
             try:
                 scenario(*changes, USES[name])
             except fedtempo.ScenarioError:

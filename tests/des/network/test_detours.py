@@ -58,3 +58,15 @@ def test_every_path_is_the_best_and_each_change_is_announced(seed):
             crossed = [hop // 2 for hop in path.hops]
             assert cost(crossed) == least_cost(source)
             assert (source, target) in announced or (path == before and not set(links) & set(crossed))
+
+
+@pytest.mark.parametrize(("joins_at", "ends_s"), [("a", [3, 3]), ("b", [3, 3]), ("c", [2, 2])])
+def test_equal_links_in_a_row_each_keep_their_rate(joins_at, ends_s):
+    """The first flow has half of its 2 Mbit left when the second joins it, with 1 Mbit, or goes the other way."""
+    links = [{"between": list(ends), "rate": "1 Mbit/s"} for ends in ("ab", "bc")]
+    flows = [
+        {"from": "a", "to": "c", "size": "2 Mbit"},
+        {"from": joins_at, "to": "b" if joins_at == "c" else "c", "size": "1 Mbit", "start": "1 s"},
+    ]
+    result = fedtempo.run({"network": {"nodes": {name: {} for name in "abc"}, "links": links}, "traffic": flows})
+    assert result.events.sort_values("start_s")["end_s"].tolist() == pytest.approx(ends_s)

@@ -146,6 +146,9 @@ def test_random_problems_are_solved(seed):
     rng = random.Random(seed)
     way = rng.choice(sorted(WAYS))
     variants = rng.sample(sorted(VARIANTS.keys() - {"equal clocks"}), 3)
+    idle = {"min_power"} if "full powers" in variants else set()  # such keys are refused
+    idle |= {"min_clock"} if "full clocks" in variants else set()
+    variants = [name for name in variants if name not in idle]
     changes = [VARIANTS[name][0] for name in variants]
     fastest = run(Cell.drawn(seed).settings(round="1 ms", overrun=True), WAYS[way], *changes)
     check_least_energy(seed, way, variants, fastest.summary["duration_s"] * rng.choice([1.001, 1.05, 1.5, 4]))
