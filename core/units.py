@@ -175,6 +175,9 @@ def _complaint(written: object, unit: str | None, kinds: tuple[Kind, ...]) -> st
         return f"{quoted(written)} has a comma or space in its number; write decimals with a point, and no separators"
     if unit.endswith(("Bps", "BPS")):
         return f"{quoted(written)} could be bits or bytes; write `{unit[:-3]}bit/s` or `{unit[:-3]}B/s`"
+    if unit.lower() in ("mah", "ah") and Kind.ENERGY in kinds:
+        remedy = "multiply it by the battery's voltage, as 4000 mAh at 3.85 V is `15.4 Wh`"
+        return f"{quoted(written)} is a charge, and this needs an energy; {remedy}"
     fitting = [name for name, known in _UNITS.items() if known.kind in kinds and _keeps_size(unit, name)]
     guess = closest(unit, reversed(fitting))
     remedy = f"did you mean `{guess}`?" if guess else needs

@@ -23,6 +23,7 @@ Logs, with rows over time. A new format's parser returns what the CSV one of its
 - `stamps.py`: the ways to write a date or a clock time. `times.py` reads a column of times, in its zone.
 - `timed_tables.py`: a log's table, its column of times and its gaps.
 - `logs.py`: the keys of every log, whose each row is, and when the run starts.
+- `series.py`: several series in one log, and `where`. `lost_times.py`: times spoilt by a spreadsheet or a clock.
 - `rate_logs.py`, with `iperf.py`; and `mahimahi.py`: rates.
 - `position_logs.py`, with `ns2.py` and `sumo.py`: movement.
 - `availability_logs.py`: periods online.

@@ -12,6 +12,7 @@ from ..readers import Quantity
 from ..units import Kind, kind_of
 from .headers import PERCENT
 from .logs import Outline, Owners, device_column
+from .lost_times import refuse_leap
 from .stamps import DAY_S
 from .tables import Column, Table
 from .timed_tables import LogKeys, may_be_devices, on_their_dates, other_columns, past_midnight, read_log_table
@@ -71,6 +72,7 @@ def read_availability_log(file: InputFile, keys: LogKeys, period_column: str | N
     backwards = np.flatnonzero(ends_s < starts_s)
     if backwards.size:
         raise ValueError(f"{table.file}, line {table.lines[backwards[0]]}: `end` is before `start`; swap them")
+    refuse_leap(table, starts_s, times.clock.kind == "dates")
     _refuse_offline_rows(table)
     used |= {start.header: "start", end.header: "end"}
     periods_s = None

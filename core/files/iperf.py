@@ -27,6 +27,7 @@ class Measurement(NamedTuple):
 
     start_s: float
     intervals: list[Interval]
+    is_to_client: bool
 
 
 def is_iperf(file: InputFile) -> bool:
@@ -71,7 +72,11 @@ def _from_json(file: InputFile, direction: str | None) -> Measurement:
     if omitted_s and kept and counted[0]["start"] > 0.75 * counted[0]["end"] > 0:
         kept[0] = _after_omitted(float(counted[0]["start"]), float(counted[0]["end"]), kept[0].rate_bps)
     started_s = start.get("timestamp", {}).get("timesecs")
-    return Measurement(started_s + omitted_s if started_s else 0.0, kept)
+    return Measurement(
+        started_s + omitted_s if started_s else 0.0,
+        kept,
+        key != "sum" or bool(start.get("test_start", {}).get("reverse")),
+    )
 
 
 def _after_omitted(start_s: float, end_s: float, rate_bps: float) -> Interval:
@@ -119,7 +124,7 @@ def _from_text(file: InputFile, direction: str | None) -> Measurement:
             intervals.append(_after_omitted(start_s, end_s, rate_bps))
         else:
             intervals.append(Interval(end_s - start_s, rate_bps))
-    return Measurement(0.0, intervals)
+    return Measurement(0.0, intervals, is_reverse or "Reverse mode" in text)
 
 
 def _check_one_test(name: str, count: int) -> None:

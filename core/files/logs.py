@@ -22,6 +22,7 @@ from ..readers import NAME, Name, Word
 from .headers import Meaning, resembled
 from .naming import ABOUT_COLUMNS, GivenColumns
 from .rosters import DEVICE_HEADERS, is_total
+from .series import GivenWhere
 from .stamps import ORDERS
 from .tables import Column, Table
 from .timed_tables import LogKeys
@@ -37,7 +38,7 @@ _DEVICE = Meaning("device", ("device",))
 class Outline:
     """What a log holds. `labels` are its devices' names, in the order of their numbers; none if it gives none.
 
-    `first_step_s` is how long the first row of a log of rates holds.
+    `first_step_s` is how long the first row of a log of rates holds. `is_to_client` is an iperf3 test's direction.
     """
 
     file: InputFile
@@ -47,6 +48,7 @@ class Outline:
     columns: Columns
     first_step_s: float = np.inf
     clock: Clock = field(default_factory=Clock)
+    is_to_client: bool = False
 
     @staticmethod
     def of(file: InputFile, table: Table, owners: "Owners", times: Times, used: Mapping[str, str]) -> "Outline":
@@ -112,6 +114,7 @@ class LogFile(Params):
     """A section that reads a log."""
 
     columns: GivenColumns | None = setting(None, about=ABOUT_COLUMNS)
+    where: GivenWhere | None = setting(None, about="The rows to read, as `{HEADER: VALUE}` or with a list of values.")
     time_unit: Name | None = setting(None, about="The times' unit, where the file gives none; or `hh:mm` or `mm:ss`.")
     date_order: Annotated[str, Word(*ORDERS)] | None = setting(
         None, about="`day-first`, `month-first` or `year-first`, for dates that could be read in two ways."
@@ -125,7 +128,7 @@ class LogFile(Params):
 
     @property
     def log_keys(self) -> LogKeys:
-        return LogKeys(self.columns, TimeKeys(self.time_unit, self.date_order, self.time_zone))
+        return LogKeys(self.columns, TimeKeys(self.time_unit, self.date_order, self.time_zone), self.where)
 
     @abstractmethod
     def outline(self) -> Outline | None:

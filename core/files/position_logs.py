@@ -15,6 +15,7 @@ from .headers import unit_in
 from .logs import Outline, Owners, device_column
 from .naming import Renaming
 from .ns2 import is_ns2, read_ns2
+from .series import refuse_several_series
 from .sumo import FCD_COLUMNS, is_fcd_table, is_xml, read_fcd
 from .tables import Column, Table
 from .timed_tables import (
@@ -89,8 +90,10 @@ def _from_table(file: InputFile, table: Table, keys: LogKeys) -> PositionLog:
     times, used = row_times(table, keys.times, owners.numbers)
     (times_s,) = times.values_s
     used |= {header: meaning + gaps for header, meaning in position_usage(table).items()}
+    others = [] if keys.are_all_listed else other_columns(table, [*used, owners.header])
     if not owners.labels:
-        _refuse_several_devices(table, [] if keys.are_all_listed else other_columns(table, used), times_s, points)
+        _refuse_several_devices(table, others, times_s, points)
+    refuse_several_series(others, owners.numbers, times_s, points.pairs, of_rates=False)
     return PositionLog(Outline.of(file, table, owners, times, used), owners.numbers, times_s, points)
 
 

@@ -13,9 +13,10 @@ from ..readers import Quantity
 from ..units import Kind, kind_of
 from .headers import words_of
 from .iperf import is_iperf, read_iperf
-from .layouts import is_two_bare_columns
+from .layouts import is_two_bare_columns, no_such_column
 from .logs import Outline, Owners, device_column
 from .records import is_json
+from .series import refuse_several_series
 from .tables import Column, Table, read_table
 from .timed_tables import (
     LOG_TIME_HEADERS,
@@ -82,14 +83,25 @@ def read_rate_log(
         rows = _rows_of_periods(clock, keys, owners, rates_bps)
         times = Times([times_s for times_s, _ in rows], Clock())
         used = {clock.header: "duration"}
+        _refuse_mixed_rows(table, keys, [*used, rate.header], owners, np.arange(len(rates_bps), dtype=float), rates_bps)
     else:
         times, used = row_times(table, keys.times, owners.numbers)
-        if not (owners.labels or keys.are_all_listed):
-            others = other_columns(table, {**used, rate.header: "rate"})
-            refuse_devices_side_by_side([other for other in others if not _may_be_a_rate(other)], times.values_s[0])
+        _refuse_mixed_rows(table, keys, [*used, rate.header], owners, times.values_s[0], rates_bps)
         rows = [_rising(table, owners, own_rows, times, rates_bps) for _, own_rows in groups(owners.numbers)]
     outline = Outline.of(file, table, owners, times, {**used, rate.header: "rate" + gaps})
     return RateLog(replace(outline, first_step_s=_first_step_s(rows)), rows)
+
+
+def _refuse_mixed_rows(
+    table: Table, keys: LogKeys, used: list[str], owners: Owners, times_s: Floats, rates_bps: Floats
+) -> None:
+    """Refuse the rows of several devices or series, which would be read as one rate."""
+    if keys.are_all_listed:
+        return
+    others = [other for other in other_columns(table, [*used, owners.header]) if not _may_be_a_rate(other)]
+    if not owners.labels:
+        refuse_devices_side_by_side(others, times_s)
+    refuse_several_series(others, owners.numbers, times_s, rates_bps, of_rates=True)
 
 
 def _table(file: InputFile, unit: str | None, keys: LogKeys, second: str) -> Table:
@@ -97,7 +109,7 @@ def _table(file: InputFile, unit: str | None, keys: LogKeys, second: str) -> Tab
     try:
         return read_log_table(file, keys, _CLOCK_HEADERS, f"time (s), {second} (UNIT), -")
     except ValueError:
-        if keys.columns or is_json(file) or not is_two_bare_columns(file):
+        if keys.columns or keys.where or is_json(file) or not is_two_bare_columns(file):
             raise
     table = read_table(file, columns=("time", second))
     if not (unit or table.columns[1].kind):
@@ -130,7 +142,7 @@ def _from_iperf(file: InputFile, direction: str | None, unit: str | None, keys: 
     times_s, rates_bps = _one_after_another(measured.start_s, durations_s[is_long], rates_bps[is_long])
     columns = Columns({"intervals": "rate"}, [])
     outline = Outline(file, (), float(times_s[0]), float(times_s[-1]), columns, float(durations_s[is_long][0]))
-    return RateLog(outline, [(times_s, rates_bps)])
+    return RateLog(replace(outline, is_to_client=measured.is_to_client), [(times_s, rates_bps)])
 
 
 def _rows_of_periods(duration: Column, keys: LogKeys, owners: Owners, rates_bps: Floats) -> list[_Rows]:
@@ -204,9 +216,10 @@ def _rate_column(table: Table, taken: list[Column | None]) -> Column:
     rate = table.find("rate")
     if rate:
         return rate
-    table.column(*_RATE_HEADERS)  # refuses a table with none of them
     others = [column for column in table.columns if column.header and column not in taken]
     rivals = [column for column in others if _may_be_a_rate(column)]
+    if not (rivals or table.find(*_RATE_HEADERS)):
+        raise ValueError(f"{no_such_column(table.file, _RATE_HEADERS, table.headers)}; `column` names another")
     with_units = [column for column in rivals if column.kind]
     rivals = with_units or rivals
     if len(rivals) == 1 and rivals[0].name in _RATE_HEADERS:

@@ -40,6 +40,7 @@ _DATES = (
 )
 _FORMS = (
     rf"(?:(?P<days>\d{{1,5}})\sdays?,?\s)?(?P<hour>\d{{1,4}}):(?P<minute>\d\d)(?::(?P<second>\d\d){_FRACTION})?{_NOON}{_ZONE}",
+    r"(?P<hour>\d{1,4}):(?P<minute>\d\d)[.,](?P<minute_fraction>\d{1,9})",  # two parts, as in a spreadsheet's `mm:ss.0`
     r"(?P<hour>\d\d?)(?P<mark>[._-])(?P<minute>\d\d)(?P=mark)(?P<second>\d\d)(?:[.,](?P<fraction>\d{3,12}))?",
     *(rf"{_WEEKDAY}{date}(?:{_THEN}{_CLOCK}{_ZONE})?" for date in _DATES),
     *(rf"{date}[T_ -]?{_PACKED_CLOCK}{_ZONE}" for date in (_DATES[0], _DATES[2])),
@@ -107,6 +108,11 @@ def read_stamps(cells: list[str], order: str | None, how_to_order: str) -> Stamp
         days, order = _days_in_the_one_order(shapes, cells, order, how_to_order)
         wall_s += days * DAY_S
     found = {name for shape in shapes for name, part in shape.parts.items() if part}
+    if {"second", "minute_fraction"} <= found:
+        row = next(int(shape.rows[0]) for shape in shapes if "minute_fraction" in shape.parts)
+        raise BadStampError(
+            row, f"{quoted(cells[row])} has two parts, and other times have three; give all their hours"
+        )
     unknown_zones = {(shape.parts.get("zone") or "Z").upper() for shape in shapes} - _ZONES.keys()
     return Stamps(wall_s, offsets_s, has_dates, "second" in found, "noon" in found, unknown_zones, order)
 
@@ -170,6 +176,7 @@ def _time_of_day_s(shape: _Shape, cells: list[str]) -> Floats:
         row = int(shape.rows[is_wrong.argmax()])
         raise BadStampError(row, f"{quoted(cells[row])} is no time of day; correct it")
     fraction_s = shape.number("fraction") / 10 ** len(shape.parts.get("fraction") or "")
+    fraction_s += 60 * shape.number("minute_fraction") / 10 ** len(shape.parts.get("minute_fraction") or "")
     return np.asarray(shape.number("days") * DAY_S + hour * 3600 + minute * 60 + second + fraction_s)
 
 

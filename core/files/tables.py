@@ -41,7 +41,7 @@ class Degrees(Number):
 class Table:
     """The rows below a header. `file` is the file's name, and `lines` has each row's line in it, for messages.
 
-    Every row has a cell under each header.
+    Every row has a cell under each header. `chosen_by` has the headers by which a log's `where` chose them.
     """
 
     file: str
@@ -49,6 +49,7 @@ class Table:
     headers: Cells
     lines: list[int]
     rows: list[Cells]
+    chosen_by: Cells = ()
 
     @cached_property
     def columns(self) -> "list[Column]":
@@ -59,6 +60,7 @@ class Table:
 
     def usage(self, used: Mapping[str, str]) -> Columns:
         """Return the headers that are `used`, with their meanings, and all others."""
+        used = {**dict.fromkeys(self.chosen_by, "where"), **used}
         ignored = [column.header for column in self.columns if column.header and column.header not in used]
         return Columns(dict(used), ignored)
 

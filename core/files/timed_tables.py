@@ -1,6 +1,7 @@
 """The table of a log: its column of times, its rows without a value, and columns that may hide several devices."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,8 +12,10 @@ from ..errors import listing, quoted
 from ..inputs import InputFile
 from .headers import TIME_HEADERS
 from .layouts import has_header
+from .lost_times import refuse_leap
 from .naming import ColumnNames
 from .records import is_json
+from .series import Where, how_to_choose, rows_where
 from .stamps import DAY_S, is_stamp
 from .tables import Column, Table, read_table
 from .times import TimeKeys, Times, read_times
@@ -26,6 +29,7 @@ class LogKeys(NamedTuple):
 
     columns: ColumnNames | None = None
     times: TimeKeys = TimeKeys()
+    where: Where | None = None
 
     @property
     def are_all_listed(self) -> bool:
@@ -35,8 +39,8 @@ class LogKeys(NamedTuple):
     @property
     def given(self) -> list[str]:
         """The keys that it has."""
-        values = (self.columns, self.times.unit, self.times.order, self.times.zone)
-        keys = ("columns", "time_unit", "date_order", "time_zone")
+        values = (self.columns, self.times.unit, self.times.order, self.times.zone, self.where)
+        keys = ("columns", "time_unit", "date_order", "time_zone", "where")
         return [key for key, value in zip(keys, values, strict=True) if value]
 
     def refuse_any(self, file: InputFile, format_name: str) -> None:
@@ -49,6 +53,10 @@ class LogKeys(NamedTuple):
 
 def read_log_table(file: InputFile, keys: LogKeys, headers: tuple[str, ...], example: str) -> Table:
     """Return the table that has one of these headers. `example` is a value of `columns` for the message."""
+    return rows_where(_whole_table(file, keys, headers, example), keys.where)
+
+
+def _whole_table(file: InputFile, keys: LogKeys, headers: tuple[str, ...], example: str) -> Table:
     if not (keys.columns or is_json(file)):
         try:
             return read_table(file, *headers, has_comments=True)
@@ -109,7 +117,8 @@ def row_times(table: Table, keys: TimeKeys, devices: Ints) -> tuple[Times, dict[
             raise ValueError(
                 f"{table.file}: {quoted(time.example)} could be a date or a clock time; write the year whole"
             )
-        times_s = past_midnight(times_s, devices)
+        times_s = past_midnight(times_s, devices, times.cycle_s)
+    refuse_leap(table, times_s, times.clock.kind == "dates")
     if (
         not times.has_seconds
         and times.clock.kind == "dates"
@@ -120,24 +129,25 @@ def row_times(table: Table, keys: TimeKeys, devices: Ints) -> tuple[Times, dict[
     return times._replace(values_s=[times_s]), {**used, time.header: "time"}
 
 
-def past_midnight(times_s: Floats, devices: Ints) -> Floats:
+def past_midnight(times_s: Floats, devices: Ints, cycle_s: float = DAY_S) -> Floats:
     """Return clock times with a day added wherever a device's go back by over half a day.
 
     A device whose first time is over half a day before the log's first row starts on the next day.
+    Minutes and seconds have a `cycle_s` of an hour in place of the day.
     """
     times_s = times_s.copy()
     first_s = times_s[0]
-    if times_s.max() > DAY_S:  # a stopwatch's
+    if times_s.max() > cycle_s:  # a stopwatch's
         return times_s
     for _, rows in groups(devices):
         steps_s = np.diff(times_s[rows], prepend=first_s)
-        times_s[rows] += DAY_S * np.cumsum(steps_s < -DAY_S / 2)
+        times_s[rows] += cycle_s * np.cumsum(steps_s < -cycle_s / 2)
     return times_s
 
 
-def other_columns(table: Table, used: dict[str, str]) -> list[Column]:
+def other_columns(table: Table, used: Collection[str]) -> list[Column]:
     """Return the columns that have a header and are not read."""
-    return [column for column in table.columns if column.header and column.header not in used]
+    return [column for column in table.columns if column.header and column.header not in (*used, *table.chosen_by)]
 
 
 def refuse_devices_side_by_side(others: list[Column], times_s: Floats) -> None:
@@ -153,8 +163,7 @@ def refuse_devices_side_by_side(others: list[Column], times_s: Floats) -> None:
 
 def may_be_devices(column: Column) -> ValueError:
     """Return the error for a column that seems to tell devices apart, in a log that names none."""
-    remedy = (
-        f"if so, write `columns: {{device: {column.header}}}`; if not, remove that column, or list `columns` without it"
-    )
+    remedy = f"if so, write `columns: {{device: {column.header}}}`; if not, {how_to_choose(column)}"
+    remedy += ", or remove that column, or list `columns` without it"
     found = f"{column.table.file} does not say which device each row is of, and {quoted(column.header)} may"
     return ValueError(f"{found}; {remedy}")

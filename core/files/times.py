@@ -16,6 +16,7 @@ from ..errors import listing, quoted
 from ..readers import Context, JsonSchema, Quantity, Reader, Sign
 from ..units import Kind
 from .headers import fold
+from .lost_times import DAY_UNITS, days_as_dates, refuse_days_as_seconds, refuse_rounded
 from .stamps import DAY_S, ORDERS, BadStampError, Stamps, is_stamp, read_stamps
 from .tables import Column
 
@@ -24,7 +25,6 @@ _HOW_TO_ORDER = "say which, with `date_order: {}` or `{}`"
 _UNIX_UNITS = {10: "s", 13: "ms", 16: "us", 19: "ns"}
 _PACKED_DATE = re.compile(r"(?:19|20)\d{10}(?:\d\d(?:\.\d+)?)?")  # too long for Unix seconds, and too early for ms
 _OFFSET = re.compile(r"(?:UTC|GMT)?([+-])([01]?\d)(?::?([0-5]\d))?")
-_SPREADSHEET_DAYS = range(36_526, 54_789)  # the years 2000 to 2049, in days since 1900
 _QUARTER_S = 900  # clocks change on a quarter of an hour
 _ANY_TIME = Quantity(Kind.TIME, "any")
 
@@ -82,6 +82,7 @@ class Times(NamedTuple):
     values_s: list[Floats]
     clock: Clock
     has_seconds: bool = True
+    cycle_s: float = DAY_S  # after which clock times start again
 
 
 def holds_stamps(column: Column, unit: str | None = None) -> bool:
@@ -96,6 +97,8 @@ def read_times(
 ) -> Times:
     """Read columns that share a clock, or raise a ValueError. Every log's times are read here."""
     zone = zone_called(keys.zone) if keys.zone else None
+    if all((keys.unit or column.unit) in DAY_UNITS and not (column.kind or holds_stamps(column)) for column in columns):
+        return _stamped_times(list(map(days_as_dates, columns)), keys._replace(unit=None), zone, how_to_order)
     if any(holds_stamps(column, keys.unit) for column in columns):
         return _stamped_times(columns, keys, zone, how_to_order)
     if keys.order:
@@ -107,12 +110,11 @@ def _numbers_s(column: Column, unit: str | None, sign: Sign) -> Floats:
     if fold(column.header).endswith("_min") and column.table.find(f"{column.name}_max"):
         remedy = f"call it `{column.name} (min)` if it is in minutes, or else `{column.name}`"
         raise ValueError(f"{column.table.file}: {quoted(column.header)} may be a minimum; {remedy}")
+    refuse_rounded(column)
+    refuse_days_as_seconds(column, unit or column.unit)
     if not (unit or column.unit or column.kind):
         whole = re.fullmatch(r"(\d{1,19})(?:[.,]\d+)?", column.example)
         unit = _UNIX_UNITS.get(len(whole[1])) if whole else None
-        if whole and not unit and int(whole[1]) in _SPREADSHEET_DAYS and len(whole[0]) > 11:
-            found = f"{column.table.file}, {quoted(column.header)}: {quoted(whole[0])} looks like a spreadsheet's day"
-            raise ValueError(f"{found}; save the column as dates with seconds, or else give its unit in the header")
         if whole and not unit:
             remedy = "add one to the header, as in `time (s)`" + (", or as `time_unit`" if sign != "any" else "")
             raise ValueError(f"{column.table.file}, {quoted(column.header)}: {quoted(whole[0])} has no unit; {remedy}")
@@ -134,14 +136,17 @@ def _stamped_times(columns: Sequence[Column], keys: TimeKeys, zone: tzinfo | Non
         raise ValueError(f"{name}, line {line}, {quoted(columns[place].header)}: {error}") from None
     if not zone and not np.isnan(stamps.offsets_s[0]):
         zone = timezone(timedelta(seconds=float(stamps.offsets_s[0])))
+    divisor = 1
     if not (stamps.has_dates or stamps.has_seconds or stamps.has_noon):
-        times_s = times_s / _two_part_divisor(columns[0], keys)
+        divisor = _two_part_divisor(columns[0], keys)
     elif keys.unit:
         raise ValueError(f"{name} has times such as {quoted(cells[0])}, which need no unit; remove `time_unit`")
     if not stamps.has_dates and (keys.order or keys.zone):
         raise ValueError(f"{name} has clock times with no date; remove `{'date_order' if keys.order else 'time_zone'}`")
     clock = Clock("dates" if stamps.has_dates else "clock", zone, stamps.order)
-    return Times(np.split(times_s, ends[:-1]), clock, stamps.has_seconds)
+    return Times(
+        np.split(times_s / divisor, ends[:-1]), clock, stamps.has_seconds, DAY_S / 24 if divisor > 1 else DAY_S
+    )
 
 
 def _order_in_header(columns: Sequence[Column]) -> str | None:

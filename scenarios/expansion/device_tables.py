@@ -99,8 +99,19 @@ def _table_of_devices(file: InputFile, columns: Any, context: Context) -> Table:
     try:
         read_table(file, *_KEY_HEADERS)
     except ValueError:  # it may hold names alone; a title above the header may look like those, so they come second
-        return read_roster(file, *_KEY_HEADERS, *DEVICE_HEADERS)
+        return _table_of_names(file)
     return read_roster(file, *_KEY_HEADERS)
+
+
+def _table_of_names(file: InputFile) -> Table:
+    try:
+        return read_roster(file, *_KEY_HEADERS, *DEVICE_HEADERS)
+    except ValueError as error:
+        if " has no column " not in str(error):
+            raise
+        found = f"{file.path.name} has no column named after a key of devices, such as `uplink`, `speed` or `name`"
+        remedy = "say which is which, as in `columns: {uplink: HEADER, downlink: HEADER}`"
+        raise ValueError(f"{found}; {remedy}; {str(error).rpartition('; ')[2]}") from None
 
 
 def _listed_names(group: dict[str, Any]) -> list[str] | None:

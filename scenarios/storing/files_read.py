@@ -10,6 +10,8 @@ from ...core.sections import sections
 from ..schema.scenario import Scenario
 from .saving import copies
 
+_AGAINST_ITS_DIRECTION = "as an uplink though iperf3 measured from the server to the client (-R)"
+
 
 @dataclass(frozen=True)
 class FileRead:
@@ -24,10 +26,12 @@ class FileRead:
 def files_read(scenario: Scenario) -> list[FileRead]:
     """Return one entry for each table, graph, log and archive of arrays, and for any other file that saving copies."""
     notes = Notes(columns=deepcopy(scenario.source.notes.columns))
-    for _, section in sections(scenario):
+    for key, section in sections(scenario):
         outline = section.outline() if isinstance(section, LogFile) else None
         if outline:
             notes.used(outline.file, outline.columns.used, outline.columns.ignored)
+            if outline.is_to_client and "uplink" in key:
+                notes.used(outline.file, {_AGAINST_ITS_DIRECTION: "rate"}, ())
         elif isinstance(section, TraceFile):
             notes.used(section.trace, {"each line": "a packet's time in ms"}, ())
     copied = copies(scenario)

@@ -59,7 +59,7 @@ def test_a_csv_trace_holds_each_rate_until_the_next_row(write, text):
     [
         ("a.csv", "time,rate\n0,1\n1,2\n", "has no unit; add one to the header"),
         ("a.csv", "time_s,rate_bps\n0,1\n2,2\n1,2\n", "line 4: times must rise"),
-        ("a.csv", "time_s,goodput_bps\n0,1\n", "no column `rate`"),
+        ("a.csv", "time_s,goodput_bps\n0,1\n", "add `column`, with one of `goodput_bps`"),
         ("a.csv", "TIME (S),rate_MBps\n0,1\n1,2\n", "could be bits or bytes"),
         ("a.csv", "time_s\trate_bps\n0,5\t1.000\n1\t2\n", "thousands separator"),
         ("a.txt", "time,rate\n0,1\n", "has no unit"),
