@@ -43,7 +43,7 @@ def refuse_days_as_seconds(column: Column, unit: str) -> None:
         return
     span = np.inf
     with suppress(ValueError):
-        span = np.ptp(column.plain_numbers)
+        span = float(np.ptp(column.plain_numbers))
     if not unit or (unit == "s" and 0 < span < 1):
         found = f"{column.table.file}, {quoted(column.header)}: {quoted(column.example)} looks like a spreadsheet's day"
         remedy = "if so, give it the unit `d`, in the header or as `time_unit`"
@@ -73,7 +73,7 @@ def refuse_leap(table: Table, times_s: Floats, has_dates: bool) -> None:
         return
     distinct_s = np.unique(times_s)
     steps_s = np.diff(distinct_s)
-    usual_s = min(np.quantile(steps_s, 0.5, method="lower"), DAY_S)
+    usual_s = min(float(np.quantile(steps_s, 0.5, method="lower")), DAY_S)
     rest_s = steps_s[steps_s <= max(_MONTH_S, 1000 * usual_s)].sum()
     widest = int(steps_s.argmax())
     is_before = times_s <= distinct_s[widest]
