@@ -103,6 +103,7 @@ class SteppedRun:
             with placing_mistakes(self.scenario), self._run.drawing("finishing"):
                 learned = self._trainer.finish() if self._trainer else None
             self._result = Result.of(self.scenario, timeline, self._decision, learned, self._wall_s, lambda _: None)
+            self._result.summary["stepped"] = True
         return self._result
 
     @contextmanager

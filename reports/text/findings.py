@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ...studies.results.recorded import Recorded
+from ...studies.results.recorded import STEPPED, Recorded
 from .rounding import levelled, negligible
 from .wording import Sheet, amount, count, duration, is_share, network_as, sheet, title
 
@@ -61,6 +61,8 @@ def answer(run: Recorded) -> Iterator[str]:
         yield f"The network lost {count(summary['lost_packets'], 'packet')}; TCP resent {summary['resent_packets']:,}."
     if summary.get("ended_early"):
         yield "It ended early, as no device was left."
+    if summary.get("stepped"):
+        yield STEPPED
     if "extrapolating" in summary:
         yield summary["extrapolating"]
 

@@ -23,13 +23,13 @@ _ABOUT_GIVEN = (
 )
 
 
-def save_scenario(scenario: Scenario, folder: Path) -> None:
-    """Write `scenario.yaml` into a folder, and a copy of each text file that the scenario reads."""
+def save_scenario(scenario: Scenario, folder: Path, remark: str = "") -> None:
+    """Write `scenario.yaml` into a folder, below any remark, and a copy of each text file that the scenario reads."""
     names = copies(scenario)
     for file, name in names.items():
         (folder / name).write_text(file.text, "utf-8")
     resolved = _naming_copies(scenario.plain(), names)
-    text = document.dump(resolved)
+    text = (f"# {remark}\n" if remark else "") + document.dump(resolved)
     given = scenario.source.given
     if given:
         text += _ABOUT_GIVEN + document.dump({GIVEN: _given_section(scenario, given, resolved, names)})

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 # The metrics of results that do not name theirs, as those of fedtempo 0.1.0.
 OF_CLASSIFICATION = {"accuracy": "higher", "test_loss": "lower"}
+STEPPED = "A program stepped this run. Its scenario lacks the steps' choices, so run alone it may give other results."
 
 
 class Recorded(RunTables):

@@ -19,7 +19,7 @@ from ..storage.folder import filling
 from ..storage.json_text import as_json
 from ..storage.names import PAYMENTS, PROVENANCE, RADIO, RUN_TABLES
 from . import accounts, tables
-from .recorded import OF_CLASSIFICATION, Recorded
+from .recorded import OF_CLASSIFICATION, STEPPED, Recorded
 from .verdicts import Verdict, judge
 from .versions import versions
 
@@ -42,7 +42,7 @@ Replay = Callable[["Result"], "Result | None"]
 
 @dataclass(repr=False)
 class Result(Recorded):
-    """`scenario` is resolved: it holds the counted costs, and runs again to the same tables.
+    """`scenario` is resolved: it holds the counted costs, and runs again to the same tables unless it was stepped.
 
     `judged` has what the tables say of each bound. `verdicts` adds who was at fault, which takes the step log.
     """
@@ -172,7 +172,7 @@ class Result(Recorded):
         from .events import event_parts
         from .uploads import has_uploads, upload_parts
 
-        save_scenario(self.scenario, scratch)
+        save_scenario(self.scenario, scratch, STEPPED if self.summary.get("stepped") else "")
         for name, data in self._json_files().items():
             (scratch / name).write_text(as_json(data), "utf-8")
         if self.learned:

@@ -6,6 +6,6 @@ TABLES = ("rounds", "devices", "aggregations", "links", "servers", "traffic", "p
 
 
 def assert_same(result, expected):
-    assert result.summary == expected.summary
+    assert result.summary | {"stepped": None} == expected.summary | {"stepped": None}
     for name in TABLES:
         assert_frame_equal(getattr(result, name), getattr(expected, name), check_exact=True, obj=name)

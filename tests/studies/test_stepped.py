@@ -209,3 +209,11 @@ def test_what_cannot_be_stepped():
         selecting.step(band_hz=1e5)
     with pytest.raises(fedtempo.FedtempoError, match="has not ended"):
         selecting.result()
+
+
+def test_saved_results_say_that_they_were_stepped(tmp_path):
+    for result, is_stepped in ((stepped(choose=lambda view: {"devices": view.devices[:1]}), True), (run(), False)):
+        folder = result.save(tmp_path / str(is_stepped))
+        assert ('"stepped": true' in (folder / "summary.json").read_text()) == is_stepped
+        assert (folder / "scenario.yaml").read_text().startswith("# A program stepped") == is_stepped
+        assert "stepped" not in fedtempo.run(folder / "scenario.yaml").summary
