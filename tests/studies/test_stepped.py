@@ -126,7 +126,8 @@ def test_devices_and_bands_are_chosen_at_the_steps_cuts():
         return {"devices": devices, "band_hz": band_hz, "cut": cuts[devices]}
 
     given = {"protocol.choose_cut": None, "devices.phones.cut": [1, 2] * 3}
-    assert stepped(CITY, CHOOSING, choose=choose).summary == run(CITY, CHOOSING, built_in, given).summary
+    expected = run(CITY, CHOOSING, built_in, given).summary | {"stepped": True}
+    assert stepped(CITY, CHOOSING, choose=choose).summary == expected
 
 
 def test_training_is_the_same_at_a_steps_cuts():
