@@ -9,7 +9,7 @@ COLUMN_WIDTH = 336  # pixels: 3.5 in, in which the axes' labels have 8 pt
 PAGE_ZOOM = 1.4  # of a chart that has a size of its own
 _PRINTED_HEIGHT = 200
 _NARROWEST_ON_A_PAGE = 380
-_ENTRY_MARGIN = 28  # a legend's symbol, and the gaps around it
+_ENTRY_MARGIN = 38  # a legend's widest symbol, and the gaps around it
 
 
 def on_two_lines(letters: int) -> str:

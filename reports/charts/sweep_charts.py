@@ -146,7 +146,7 @@ def _draw_frontier(data: pd.DataFrame, best: pd.DataFrame, units: dict[str, Unit
         layers.append(coloured.mark_rule(opacity=0.5).encode(across("x_low"), x2="x_high:Q"))
         layers.append(coloured.mark_rule(opacity=0.5).encode(up("y_low"), y2="y_high:Q"))
     tooltip = [name_tip("name", "Point"), *(number_tip(axis, units[axis].title) for axis in "xy")]
-    layers.append(coloured.mark_point(size=70).encode(tooltip=tooltip))
+    layers.append(by_case.dots(coloured, 70).encode(by_case.shape(), tooltip=tooltip))
     shares = np.column_stack([(data[axis] - low) / (high - low) for axis, (low, high) in domains.items()])
     labels = placed(list(data["label"].head(_MOST_LABELLED)), shares, [(width, _HEIGHT) for width in _WIDTHS], radius=8)
     names = label_layer(labels, data, across("x"), up("y"), MUTED)

@@ -259,3 +259,17 @@ def test_a_run_reads_back_as_it_was(tmp_path):
     assert (saved.summary, saved.settings) == (result.summary, result.settings)
     for table in ("rounds", "devices", "aggregations", "nodes", "links", "events"):
         pd.testing.assert_frame_equal(getattr(saved, table), getattr(result, table), check_exact=True)
+
+
+def test_curves_that_coincide_differ_in_dashes_and_marks(tmp_path):
+    vary = {"protocol.rounds": [1, 2], "devices.phones.power.idle": ["1 W", "2 W"]}
+    sweep = fedtempo.sweep(scenario(), vary=vary)
+    path = fedtempo.save_figure(fedtempo.plot(sweep, "protocol.rounds", "duration_s"), tmp_path / "a.svg")
+    marks = {
+        kind: [mark for group in ElementTree.parse(path).iter() if kind in group.get("class", "") for mark in group]
+        for kind in ("mark-line role-mark", "mark-symbol role-mark")
+    }
+    lower, upper = marks["mark-line role-mark"]
+    assert lower.get("d") == upper.get("d")
+    assert lower.get("stroke-dasharray") != upper.get("stroke-dasharray")
+    assert len({mark.get("d") for mark in marks["mark-symbol role-mark"]}) == 2
