@@ -2,9 +2,10 @@
 
 The load on each link and cell is the same at every size, or a larger run would also be a different one.
 
-usage: timeline.py [WORD]    only the cases whose title holds the word
+usage: timeline.py [PATTERN]    only the cases in whose title this regular expression is found
 """
 
+import re
 import sys
 
 import numpy as np
@@ -31,7 +32,7 @@ def measure(changes, count, once):
 
 print(f"{'':38}{'at 1,000':>11}{'transfers/s':>13}{'time, to 10,000 and 100,000':>30}{'memory':>15}")
 for title, changes in CASES.items():
-    if sys.argv[1:] and sys.argv[1] not in title:
+    if sys.argv[1:] and not re.search(sys.argv[1], title):
         continue
     once = "reader" in title  # a file is parsed once, and then remembered
     measure(changes, 100, once)
