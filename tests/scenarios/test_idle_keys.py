@@ -126,6 +126,7 @@ MAY_BE_IDLE = {
         "workload.split.*",
         "workload.model_size",
         "workload.work_per_sample",
+        "workload.extra_*_size",
     ),
     "outside split learning, only the step log and the training see mini-batches": ("workload.batch",),
     "no path takes this link, or no device is in this cell": (
@@ -180,6 +181,12 @@ def other_values(key, value):
     return WORDS.get(key, ["other"])
 
 
+def is_beside_the_point(key, data):
+    if data.get("radio", {}).get("sharing") == "over-the-air":
+        return key == "radio.noise"  # it reaches only the trained model
+    return key == "radio.sharing" and data["protocol"].get("variant") == "sl"  # one device sends at a time
+
+
 def check_effects(seeds, folder):
     write_files(folder)
     idle, effective = set(), set()
@@ -187,6 +194,8 @@ def check_effects(seeds, folder):
         data = mix(seed)
         before = outcome(data)
         for key, value in given_keys(data) if isinstance(before, dict) else ():
+            if is_beside_the_point(key, data):
+                continue
             if all(outcome(data, {key: other}) == before for other in other_values(key, value)):
                 idle.add((key, seed))
             else:
@@ -205,7 +214,8 @@ def test_changing_any_given_key_changes_the_run_or_is_refused(tmp_path, monkeypa
 @pytest.mark.slow
 def test_it_does_on_many_more_mixes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert check_effects(range(8, 100), tmp_path) == set()  # each of those has an effect somewhere
+    always_idle = check_effects(range(8, 100), tmp_path)
+    assert always_idle <= {"protocol.allocate.overrun"}  # every plan of these mixes fits its round
 
 
 def test_weights_count_where_some_block_may_be_too_slow():

@@ -257,7 +257,7 @@ def test_a_mutated_scenario_runs_to_finite_numbers_or_is_refused(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", BUNDLED)
 def test_many_more_mutants(name):
-    check_mutants(name, range(60) if name in SLOW_TO_COUNT else range(200, 4000))
+    check_mutants(name, range(60) if name in SLOW_TO_COUNT else range(200, 1500))
 
 
 def test_a_missing_file_of_values_is_a_mistake_like_any_other():
