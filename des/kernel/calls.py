@@ -1,5 +1,7 @@
 """The compiled functions that the engine calls between runs of the event loop. None of them moves the clock."""
 
+import numpy as np
+
 from ...core.arrays import Floats, Ints
 from ...core.compiled import entry, inline
 from .borrowing import borrow
@@ -27,6 +29,9 @@ from .tasks import apply_changes, end_latency, interrupt
 from .tcp import on_the_wire, round_trip_of
 from .waiting import make_ready
 
+_CANCEL, _REFRESH, _END_STEPS = range(3)
+_NO_WORK = np.empty(0)
+
 
 @entry
 def submit(state: KernelState, actors: Ints, instruction: int, job: int, round_: int, wanted: int) -> bool:
@@ -51,20 +56,44 @@ def submit(state: KernelState, actors: Ints, instruction: int, job: int, round_:
     return True
 
 
-@entry
 def cancel(state: KernelState, actors: Ints, outcome: int, work_left: Floats) -> None:
     """Stop those of the actors that are at work, and fill in their `work_left`."""
+    _intervene(state, _CANCEL, actors, outcome, 0.0, work_left)
+
+
+def refresh(state: KernelState, actors: Ints) -> None:
+    """Apply new table entries, powers and budgets to the actors' steps in progress, and update their `work_left`."""
+    _intervene(state, _REFRESH, actors, 0, 0.0, _NO_WORK)
+
+
+def end_steps_within(state: KernelState, actors: Ints, grace_s: float) -> bool:
+    """End now the steps that would end within the grace, and return whether there were any. Rates must be current."""
+    return _intervene(state, _END_STEPS, actors, 0, grace_s, _NO_WORK)
+
+
+@entry
+def _intervene(state: KernelState, action: int, actors: Ints, outcome: int, grace_s: float, work_left: Floats) -> bool:
+    """One entry for three calls, as each would compile much of the kernel again."""
     kernel = borrow(state)
+    if action == _END_STEPS:
+        return _end_steps_within(kernel, actors, grace_s)
+    if action == _CANCEL:
+        _cancel(kernel, actors, outcome, work_left)
+    else:
+        _refresh(kernel, actors)
+    return True
+
+
+@inline
+def _cancel(kernel: Kernel, actors: Ints, outcome: int, work_left: Floats) -> None:
     for index, actor in enumerate(actors):
         if kernel.tasks[actor].job != NONE:
             stop_program(kernel, actor, outcome)
             work_left[index] = kernel.tasks[actor].work_left
 
 
-@entry
-def refresh(state: KernelState, actors: Ints) -> None:
-    """Apply new table entries, powers and budgets to the actors' steps in progress, and update their `work_left`."""
-    kernel = borrow(state)
+@inline
+def _refresh(kernel: Kernel, actors: Ints) -> None:
     for index, actor in enumerate(actors):
         prefetch_actors(kernel, actors, index, NONE)
         task = kernel.tasks[actor]
@@ -79,31 +108,8 @@ def refresh(state: KernelState, actors: Ints) -> None:
             apply_changes(kernel, actor)
 
 
-@entry
-def deliver(state: KernelState, actors: Ints, count: int) -> None:
-    """Let the steps of the first so many actors end when the packet model has delivered their messages."""
-    kernel = borrow(state)
-    for index in range(count):
-        rekey(kernel, ALONE, kernel.messages[actors[index]].delivered_s, actors[index])
-
-
-@entry
-def set_capacity(state: KernelState, resource_id: int, capacity: float) -> None:
-    """Give a resource a steady capacity, in place of its trace if it had one."""
-    kernel = borrow(state)
-    resource = kernel.resources[resource_id]
-    if resource.has_timer:
-        remove(kernel, RESOURCE_TIMERS, resource_id)
-    resource.capacity = capacity
-    resource.trace = NONE
-    resource.has_timer = False
-    capacity_changed(kernel, resource_id)
-
-
-@entry
-def end_steps_within(state: KernelState, actors: Ints, grace_s: float) -> bool:
-    """End now the steps that would end within the grace, and return whether there were any. Rates must be current."""
-    kernel = borrow(state)
+@inline
+def _end_steps_within(kernel: Kernel, actors: Ints, grace_s: float) -> bool:
     latest_s = kernel.clock[0].now_s + grace_s
     found = False
     for actor in actors:
@@ -133,6 +139,27 @@ def _due_s(kernel: Kernel, actor: int) -> float:
     unbundle(kernel, task.route)
     route = kernel.routes[task.route]
     return route.updated_s + (key - route.virtual_time) / route.uncapped_rate
+
+
+@entry
+def deliver(state: KernelState, actors: Ints, count: int) -> None:
+    """Let the steps of the first so many actors end when the packet model has delivered their messages."""
+    kernel = borrow(state)
+    for index in range(count):
+        rekey(kernel, ALONE, kernel.messages[actors[index]].delivered_s, actors[index])
+
+
+@entry
+def set_capacity(state: KernelState, resource_id: int, capacity: float) -> None:
+    """Give a resource a steady capacity, in place of its trace if it had one."""
+    kernel = borrow(state)
+    resource = kernel.resources[resource_id]
+    if resource.has_timer:
+        remove(kernel, RESOURCE_TIMERS, resource_id)
+    resource.capacity = capacity
+    resource.trace = NONE
+    resource.has_timer = False
+    capacity_changed(kernel, resource_id)
 
 
 @entry

@@ -26,9 +26,7 @@ def warm_up() -> None:
     arrays["clock"]["log_count"] = len(arrays["log"])  # with its log full, the event loop returns at once
     calls.submit(state, nobody, 0, 0, 0, 0)
     loop.advance(state, 0.0, True)
-    calls.cancel(state, nobody, 0, no_values)
     calls.refresh(state, nobody)
-    calls.end_steps_within(state, nobody, 0.0)
     calls.read_energy(state, nobody, np.empty((3, 0)))
     calls.set_capacity(state, 0, 0.0)
     calls.close_books(state, nobody, True)
