@@ -57,10 +57,14 @@ class Trace:
 
 def _simplest(starts_s: Floats, rates_bps: Floats, period_s: float) -> float | Trace:
     """Drop the steps that change nothing, so that the clock does not tick for them. One step is a steady rate."""
-    is_change = np.concatenate([[True], rates_bps[1:] != rates_bps[:-1]])
-    if np.count_nonzero(is_change) == 1:
+    is_change = rates_bps[1:] != rates_bps[:-1]
+    changes = np.count_nonzero(is_change)
+    if not changes:
         return float(rates_bps[0])
-    return Trace(starts_s[is_change], rates_bps[is_change], period_s)
+    if changes == len(is_change):
+        return Trace(starts_s, rates_bps, period_s)
+    kept = np.append(True, is_change)
+    return Trace(starts_s[kept], rates_bps[kept], period_s)
 
 
 def _in_turn(rates: Sequence[float], every_s: float) -> float | Trace:

@@ -1,6 +1,7 @@
 """Values that differ from device to device: one value, a list, a distribution or a column of a table."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -48,6 +49,14 @@ class Each(Generic[T]):
         kind: Kind = self.items[0].kind  # type: ignore[attr-defined]
         return kind
 
+    @cached_property
+    def _types(self) -> frozenset[type]:
+        return frozenset(map(type, self.items))
+
+    def holds(self, cls: type) -> bool:
+        """Return whether any item is of this class, without going through a list of millions each time."""
+        return any(issubclass(each, cls) for each in self._types)
+
     def length_mistakes(self, count: int, members: str) -> list[Mistake]:
         if self.form != "list" or len(self.items) == count:
             return []
@@ -63,7 +72,9 @@ class Each(Generic[T]):
 
     def draw(self, streams: Streams) -> Floats:
         """Return one number for each stream, in SI units."""
-        values = [item.value if isinstance(item, Measure) else item for item in self.items]
+        values: Any = self.items
+        if self.holds(Measure):
+            values = [item.value if isinstance(item, Measure) else item for item in values]
         numbers: Floats = np.array(values, np.float64)
         drawn: Floats
         match self.form:

@@ -35,10 +35,10 @@ class Access:
         """Enter the `uplink` or `downlink` of a group. Its devices' `names` pick their own rates out of a log."""
         if isinstance(rates, str):
             self.radio[rows] = True
-        elif all(isinstance(rate, float) for rate in rates.items):
-            self.mean_bps[rows] = rates.draw(streams)
-        else:
+        elif rates.holds(Varying):
             self._add_varying(rows, rates, streams, names)
+        else:
+            self.mean_bps[rows] = rates.draw(streams)
 
     def scaled_to(self, means: Floats) -> "Access":
         """Return these with each device's trace scaled to a new mean, as for another unit."""
@@ -73,16 +73,17 @@ def _patterns(
     rates: Each[Rate], rate_of_device: Ints, names: tuple[str, ...] | None
 ) -> tuple[list[float | Trace], Ints]:
     """Return all the rates' patterns, and each device's among them: its own, where its rate is a log of several."""
-    count = len(rate_of_device)
+    if not rates.holds(TraceFile):
+        return [steady_or_trace(rate) for rate in rates.items], rate_of_device
     patterns: list[float | Trace] = []
     first_pattern_of_rate = []
-    place_in_log = np.zeros(count, np.int64)
+    place_in_log = np.zeros(len(rate_of_device), np.int64)
     for index, rate in enumerate(rates.items):
         first_pattern_of_rate.append(len(patterns))
         log = rate.outline() if isinstance(rate, TraceFile) else None
         if isinstance(rate, TraceFile) and log and len(log.labels) > 1:
             patterns += rate.patterns
-            place_in_log = np.where(rate_of_device == index, log.numbers(names, count), place_in_log)
+            place_in_log = np.where(rate_of_device == index, log.numbers(names, len(rate_of_device)), place_in_log)
         else:
             patterns.append(steady_or_trace(rate))
     return patterns, np.array(first_pattern_of_rate)[rate_of_device] + place_in_log

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -227,9 +227,9 @@ class DeviceGroup(Params):
             return range(self.cut.items[0], self.cut.items[1] + 1)
         return self.cut.items if self.cut else ()
 
-    @cached_property
+    @property
     def has_speed_trace(self) -> bool:
-        return any(isinstance(speed, Varying) for speed in self.speed.items)
+        return self.speed.holds(Varying)
 
     @property
     def device_names(self) -> tuple[str, ...] | None:
@@ -254,7 +254,7 @@ class DeviceGroup(Params):
             if outline:
                 yield _GroupLog((key,), outline)
         for key, rates in (("uplink", self.uplink), ("downlink", self.downlink), ("speed", self.speed)):
-            if isinstance(rates, Each):
+            if isinstance(rates, Each) and rates.holds(TraceFile):
                 yield from _rate_logs(key, rates)
 
     def with_logs_in_order(self) -> Self:
@@ -366,7 +366,7 @@ class DeviceGroup(Params):
                 continue
             if isinstance(rates, str):
                 yield Mistake(("variation", key), "a radio's rate follows its channel; use `radio.fading` to vary it")
-            elif any(isinstance(rate, Varying) for rate in rates.items):
+            elif rates.holds(Varying):
                 yield Mistake(("variation", key), f"`{key}` follows a trace, which is its variation; keep one of them")
             elif all(rate == np.inf for rate in rates.items):
                 yield Mistake(("variation", key), f"has no effect on an unlimited `{key}`; give that a rate")
@@ -407,8 +407,6 @@ def _values(section: Params, path: Key) -> Iterator[tuple[Key, Each[Any]]]:
 
 def _rate_logs(key: str, rates: Each[Any]) -> Iterator[_GroupLog]:
     for index, rate in enumerate(rates.items):
-        if isinstance(rate, float | Measure):  # much the quickest test, and a list may have millions
-            continue
         outline = rate.outline() if isinstance(rate, TraceFile) else None
         if outline and rates.form == "list":
             yield _GroupLog((key, index), outline, device=index)
