@@ -1,6 +1,8 @@
 """The `fedtempo` command. Each command imports what it needs, so that `--help` is instant."""
 
 import _thread
+import atexit
+import gc
 import io
 import os
 import sys
@@ -82,7 +84,14 @@ def _show_traceback(kind: type[BaseException], error: BaseException, _: object) 
     say("".join(traceback.format_exception(error)).rstrip(), stderr=True)
 
 
+def _exit_quickly() -> None:
+    """Python's last collections walk all objects of the libraries and the compiler, which takes up to a second."""
+    if "--allow-code" not in sys.argv:  # a user's class may leave a file for them to close
+        atexit.register(gc.freeze)
+
+
 def main() -> None:
+    _exit_quickly()
     sys.unraisablehook = _repeat_lost_interrupt
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

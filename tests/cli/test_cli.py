@@ -172,3 +172,30 @@ class Interrupted(Selector):
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores Ctrl-C
     ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, preexec_fn=heed)
     assert (ran.returncode, "Traceback" in ran.stderr, (tmp_path / "runs").exists()) == (130, False, False)
+
+
+def test_a_file_that_a_users_class_leaves_open_is_written_at_the_exit(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        """
+from fedtempo.des.selection import Selector
+
+class Diary:
+    def __init__(self):
+        self.lines = []
+
+    def __del__(self, open=open):
+        with open("chosen.txt", "w") as file:
+            file.write("".join(self.lines))
+
+class Noting(Selector):
+    def choose(self, view, count):
+        Diary.kept.lines.append("0")
+        return [0]
+
+Diary.kept = Diary()
+"""
+    )
+    changes = ["--set", 'protocol.select={kind: "mine.py:Noting", count: 1}', "--set", "protocol.rounds=3"]
+    command = [sys.executable, "-m", "fedtempo.cli", "run", "fedavg-campus", "--allow-code", *changes]
+    subprocess.run(command, cwd=tmp_path, capture_output=True, check=True)
+    assert (tmp_path / "chosen.txt").read_text() == "000"
