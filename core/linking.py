@@ -20,6 +20,15 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.core.utils import pysignature
 from numba.extending import lower_builtin
 
+_DEFAULT_FLAGS = compiler.Flags().values()
+
+
+class _Flags(compiler.Flags):  # type: ignore[misc]
+    """numba hashes and compares its flags whenever it types an operation, and would read each through a property."""
+
+    def values(self) -> dict[str, Any]:
+        return {**_DEFAULT_FLAGS, **self._values}
+
 
 class _Part(JITCodeLibrary):  # type: ignore[misc]
     """One function's LLVM code, without that of the functions that it calls."""
@@ -47,6 +56,7 @@ class EntryCompiler(compiler.Compiler):  # type: ignore[misc]
     """The `pipeline_class` of a function that Python calls."""
 
     def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.flags = _Flags(self.state.flags)
         self.state.library = _Whole(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
         was_collecting = gc.isenabled()
@@ -63,7 +73,7 @@ def register_part(function: Callable[..., Any], inline: bool) -> None:
 
     @cache
     def compiled(*argument_types: Any) -> Any:
-        flags = compiler.Flags()
+        flags = _Flags()
         flags.nrt = flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         flags.error_model = "numpy"
         flags.forceinline = inline
