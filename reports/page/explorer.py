@@ -29,7 +29,7 @@ def explorer(source: Results, tables: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _blanks() -> dict[str, Any]:
-    """Each has intervals and a legend, which the page removes if it has no use for them."""
+    """Each has intervals, which the page removes if it has no use for them, and two cases, which it replaces."""
     data = pd.DataFrame({"name": "", "case": ["a", "b"], "low": 0})
     two = Cases(["a", "b"])
     across = Across("", alt.Scale())
@@ -67,12 +67,13 @@ def _table(whole: Columns, leading_metric: str) -> dict[str, Any]:
 
 
 def _curves(columns: Columns, x: str) -> dict[str, Any]:
-    """Return each row's curve, and the layouts that make room for the legend."""
+    """Return each row's curve, the curves' styles, and the layouts that make room for the legend."""
     of_rows, heading = cases(columns, x)
     names = list(dict.fromkeys(of_rows))
     spec = specification(alt.Chart().mark_point())
-    colour = Cases(names, heading).colour().to_dict()
-    return {"rows": of_rows, "colour": colour, "page": on_a_page(spec, names), "print": in_a_column(spec, names)}
+    named = Cases(names, heading)
+    styles = {"color": named.colour().to_dict(), "shape": named.shape().to_dict(), "strokeDash": named.dash().to_dict()}
+    return {"rows": of_rows, "styles": styles, "page": on_a_page(spec, names), "print": in_a_column(spec, names)}
 
 
 def _column(columns: Columns, name: str) -> dict[str, Any] | None:

@@ -44,7 +44,7 @@ function fill(layer, x, y, rows, curves) {
     const scale = { zero: distinct(rows.map((row) => row.x)) === 1, nice: !x.whole };
     Object.assign(encoding.x, { title: x.title, scale, axis: x.whole ? { tickMinStep: 1 } : {} });
   }
-  encoding.color = curves.colour;
+  for (const [channel, style] of Object.entries(curves.styles)) if (channel in encoding) encoding[channel] = style;
   if (!encoding.tooltip) return;
   if (rows.length > MOST_LARGE_DOTS) mark.size = 14;
   const titles = { x: x.tip, name: x.tip, y: y.tip };

@@ -226,6 +226,23 @@ def test_a_sweep_fits_the_window_and_its_figures_stand_alone(chromium, grid, tmp
     assert chromium.get_log("browser") == []
 
 
+def test_the_legend_of_chosen_columns_has_the_cases_alone(chromium, grid, tmp_path):
+    def legend(table, x, y):
+        labels = choose(chromium, table, x, y).find_elements("css selector", ".role-legend-label")
+        return [label.get_attribute("textContent") for label in labels]
+
+    show(chromium, grid, tmp_path / "s")
+    assert legend("runs", "case", "energy_j") == ["2", "12", "5", "8"]
+    for x in ("duration_s", "devices.phones.count"):
+        assert legend("runs", x, "energy_j") == ["today", "a much faster uplink", "slow"]
+    # They must be told apart in grey too.
+    for kind, style in (("symbol", "d"), ("line", "stroke-dasharray")):
+        paths = chromium.find_elements("css selector", f"#explored .role-mark.mark-{kind} > path")
+        assert len({path.get_attribute(style) for path in paths}) == 3
+    show(chromium, run({"protocol.rounds": 3}), tmp_path / "r")
+    assert legend("rounds", "round", "end_s") == []
+
+
 def test_a_figure_joins_only_dots_that_are_in_order(long_run, grid):
     def kinds(results, x, y):
         return {layer["mark"]["type"] for layer in fedtempo.plot(results, x, y).to_dict()["layer"]}
