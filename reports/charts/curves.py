@@ -41,7 +41,9 @@ class Columns(NamedTuple):
     short_keys: Mapping[str, str] = {}
 
     def rows(self, kept: Any) -> "Columns":
-        return self._replace(values=self.values.iloc[kept], low=self.low.iloc[kept], high=self.high.iloc[kept])
+        """The rows are numbered anew, as pandas pairs a band with its line by their numbers."""
+        values, low, high = (table.iloc[kept].reset_index(drop=True) for table in (self.values, self.low, self.high))
+        return self._replace(values=values, low=low, high=high)
 
 
 class Scaled(NamedTuple):

@@ -14,6 +14,7 @@ from ..text.wording import amount, count, heading_of
 from .axes import evenly, fitted, unit_for
 from .captions import WHOLE, name_tip, noted, number_tip
 from .figures import COLOURS, GREY, INK
+from .labels import text_width
 
 STATE_COLOURS = {"compute": COLOURS[0], "transmit": COLOURS[1], "receive": COLOURS[2], "tail": COLOURS[4], "idle": GREY}
 STATE_COLOURS["overhead"] = COLOURS[5]
@@ -47,7 +48,8 @@ def _parts(run: Recorded) -> tuple[dict[str, str], alt.Scale]:
 
 
 def _labelled_bars(data: pd.DataFrame, name_title: str, value_title: str, colour: Any) -> Any:
-    room = alt.Scale(domainMax=1.45 * data["value"].max(), nice=False)  # for the longest bar's label
+    label_px = math.ceil(max(map(text_width, data["label"]))) + 4
+    room = alt.Scale(rangeMax=alt.ExprRef(f"max(width - {label_px}, 20)"), nice=False)
     x = alt.X("value:Q", title=value_title, scale=room, axis=alt.Axis(tickCount=4))
     tooltip = [name_tip("name", name_title), number_tip("value", value_title)]
     base = alt.Chart(data).encode(x, alt.Y("name:N", sort=None, title=None))
@@ -64,7 +66,7 @@ def time_parts(run: Recorded) -> Any:
     labels = [f"{amount('time_s', time_s)}, {share:.1%}" for time_s, share in data[["time_s", "share"]].to_numpy()]
     data = data.assign(value=data["time_s"] * unit.factor, label=labels)
     chart = _labelled_bars(data, "Part", unit.title, alt.Color("name:N", scale=scale, legend=None))
-    return chart.properties(height=max(_height(len(data)), min(44 * len(data), 220)))
+    return chart.properties(height=max(30 * len(data), min(44 * len(data), 220), 48))  # a name may take two lines
 
 
 def round_parts(run: Recorded) -> Any:
@@ -189,7 +191,8 @@ def convergence(run: Recorded) -> Any | None:
         about = "The steps by which the game came to its decision."
     data = pd.DataFrame({"x": history[x], "y": history[y]}).iloc[evenly(len(history), _MOST_STEPS)]
     line = alt.Chart(data).mark_line(interpolate="step-after" if x == "proposal" else "linear", point=len(data) <= 40)
-    across = alt.X("x:Q", title=heading_of(x), scale=alt.Scale(zero=False), axis=alt.Axis(tickMinStep=1))
+    ticks = alt.Axis(values=data["x"].tolist(), format="d") if x == "cut" else alt.Axis(tickMinStep=1)
+    across = alt.X("x:Q", title=heading_of(x), scale=alt.Scale(zero=False), axis=ticks)
     up = alt.Y("y:Q", title=heading_of(y), scale=fitted(data["y"]))
     cut = f"It shows {len(data):,} of {len(history):,} steps." if len(data) < len(history) else ""
     return noted(

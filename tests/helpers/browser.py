@@ -59,6 +59,15 @@ def too_wide(driver):
             .filter((box) => box.scrollWidth > box.clientWidth + 1).map((box) => box.innerText.slice(0, 60))""")
 
 
+def cut_off(driver):
+    """Return each label that reaches over the right edge of its chart."""
+    return driver.execute_script("""
+        const right = (box) => box.getBoundingClientRect().right;
+        return [...document.querySelectorAll(".role-mark.mark-text > text")]
+            .filter((label) => right(label) > right(label.closest("svg")) + 1)
+            .map((label) => label.textContent).filter(Boolean)""")
+
+
 def overlaps(driver):
     """Return each label in a chart that covers a dot or another label."""
     return driver.execute_script("""

@@ -6,8 +6,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from browser import overlaps, show, too_wide
+from browser import cut_off, overlaps, show, too_wide
 from rich.console import Console
+from scipy.stats import ttest_1samp
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from selenium.webdriver.support.ui import Select, WebDriverWait
@@ -241,6 +242,30 @@ def test_the_legend_of_chosen_columns_has_the_cases_alone(chromium, grid, tmp_pa
         assert len({path.get_attribute(style) for path in paths}) == 3
     show(chromium, run({"protocol.rounds": 3}), tmp_path / "r")
     assert legend("rounds", "round", "end_s") == []
+
+
+def test_each_band_is_that_of_its_own_round_and_case():
+    """Rounds that were not tested have no dot, and so no band."""
+    changes = {"protocol.rounds": 4, "learning.evaluate_every": 2}
+    sweep = fedtempo.sweep(fedtempo.load("sfl-digits", changes), {"workload.epochs": [1, 2]}, repeats=3, jobs=1)
+    tested = sweep.rounds.dropna(subset="accuracy").groupby(["workload.epochs", "round"])["accuracy"]
+    expected = [100 * np.array(ttest_1samp(seeds, 0).confidence_interval()) for _, seeds in tested]
+    assert len(expected) == 4
+    charts = fedtempo.report(sweep).charts
+    for heading in ("Accuracy against time", "Accuracy against energy"):
+        assert charts[heading].data[["low", "high"]].to_numpy() == pytest.approx(np.array(expected))
+
+
+def test_the_labels_of_bars_stay_inside_their_chart(chromium, tmp_path):
+    far = "a site whose name goes on"
+    network = {"nodes": {"cloud": {}, far: {}}, "links": [{"between": ["cloud", far], "rate": "0.1 Mbit/s"}]}
+    slow = {"devices.phones.attach": far, "devices.phones.speed": "1 MFLOP/s", "protocol.server": "cloud"}
+    show(chromium, run({"network": network}, slow), tmp_path / "r")
+    assert cut_off(chromium) == []
+    chromium.execute_script("document.querySelector('main').style.width = '440px'; dispatchEvent(new Event('resize'))")
+    chart = section(chromium, "Where the time went").find_element("css selector", "svg.marks")
+    until(chromium, lambda: chart.size["width"] < 440)
+    assert cut_off(chromium) == []
 
 
 def test_a_figure_joins_only_dots_that_are_in_order(long_run, grid):

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from browser import overlaps, show, too_wide
+from browser import cut_off, overlaps, show, too_wide
 from selenium.webdriver.support.ui import Select, WebDriverWait
 from support import EDGES, PLAIN, RADIO, SPLIT, run, scenario
 
@@ -81,7 +81,7 @@ def test_a_report_draws_every_chart_with_no_complaint_and_no_request(chromium, k
     assert charts or kind == "all failed"
     text = chromium.find_element("tag name", "main").text
     assert not re.search(r"\b(nan|NaN|None|undefined|inf)\b", text)
-    assert (too_wide(chromium), overlaps(chromium)) == ([], [])
+    assert (too_wide(chromium), overlaps(chromium), cut_off(chromium)) == ([], [], [])
     if "name" in kind:
         assert chromium.title == chromium.find_element("tag name", "h1").text == EVIL
         assert not chromium.find_elements("tag name", "img")
