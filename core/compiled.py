@@ -17,7 +17,7 @@ from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 from .linking import EntryCompiler, register_part
 
@@ -94,16 +94,34 @@ def _source(module: str) -> bytes:
     return Path(str(sys.modules[module].__file__)).read_bytes()
 
 
+class _Files(IndexDataCacheFile):  # type: ignore[misc]
+    """Names each file after the types, the processor and the numba that its code is for.
+
+    numba numbers them in an index, so workers that compile at the same time could load code meant for another.
+    """
+
+    def load(self, key: Any) -> Any:
+        return self._load_data(self._name_for(key))
+
+    def save(self, key: Any, code: Any) -> None:
+        self._save_data(self._name_for(key), code)
+
+    def _name_for(self, key: Any) -> Any:
+        digest = hashlib.blake2b(repr((self._version, key)).encode(), digest_size=6)
+        return self._data_name(int.from_bytes(digest.digest()))
+
+
 class _Cache(FunctionCache):  # type: ignore[misc]
     """A cache only saves time, so a full disk or a damaged file in it stops no run."""
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _Files(self.cache_path, self._impl.filename_base, source_stamp=None)
+
     def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
+        with suppress(*_CACHE_FAULTS):
             return super().load_overload(signature, context)
-        except _CACHE_FAULTS:
-            with suppress(OSError):
-                self.flush()
-            return None
+        return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(*_CACHE_FAULTS):

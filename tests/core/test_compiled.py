@@ -1,8 +1,11 @@
 """The compile cache: it never hides an edit to what is compiled in, and other edits leave it alone."""
 
+import os
 import shutil
 import subprocess
 import sys
+
+import pytest
 
 from fedtempo.core import compiled, linking
 
@@ -48,3 +51,25 @@ def test_the_cache_follows_callees_and_their_constants_and_nothing_else(tmp_path
     assert answer_and_cache_hits(tens=1, ones=1, bystander=2) == ["11", "1"]
     assert answer_and_cache_hits(tens=1, ones=2, bystander=2) == ["12", "0"]
     assert answer_and_cache_hits(tens=2, ones=2, bystander=2) == ["22", "0"]
+
+
+@pytest.mark.parametrize(
+    ("other_setup", "other_argument"),
+    [("", "2.5"), ("numba.__version__ = '0.1'", "2"), ("numba.config.CPU_NAME = 'generic'", "2")],
+    ids=["other types", "another numba", "another processor"],
+)
+def test_processes_that_fill_one_cache_at_once_keep_their_code_apart(tmp_path, other_setup, other_argument):
+    """Neither process sees the other's files before it writes its own, so no name may be taken twice."""
+    (tmp_path / "caller.py").write_text("from fedtempo.core.compiled import entry\n@entry\ndef ask(x):\n    return x")
+
+    def files_written(cache, setup, argument):
+        code = f"import numba\n{setup}\nimport caller\ncaller.ask({argument})"
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / cache)}
+        subprocess.run([sys.executable, "-Bc", code], cwd=tmp_path, env=environment, check=True)
+        return {path.name for path in (tmp_path / cache).glob("*/*")}
+
+    ours = files_written("ours", "", "2")
+    theirs = files_written("theirs", other_setup, other_argument)
+    assert ours
+    assert theirs
+    assert not ours & theirs
