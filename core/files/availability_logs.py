@@ -67,7 +67,7 @@ def read_availability_log(file: InputFile, keys: LogKeys, period_column: str | N
     starts_s, ends_s = times.values_s
     if used or times.clock.kind == "clock":  # a spell may last past midnight
         lengths_s = ends_s - starts_s + DAY_S * ((ends_s < starts_s) & (starts_s - ends_s < DAY_S))
-        starts_s = starts_s if used else past_midnight(starts_s, owners.numbers)
+        starts_s = starts_s if used else past_midnight(times, owners.numbers)
         ends_s = starts_s + lengths_s
     backwards = np.flatnonzero(ends_s < starts_s)
     if backwards.size:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints, groups
+from ..arrays import Bools, Floats, Ints, groups
 from ..errors import quoted
 
 DAY_S = 86_400
@@ -20,8 +20,10 @@ _MONTHS = "january february march april may june july august september october n
 # In hours east of Greenwich. Names such as `CST`, `IST` and `BST` stand for several zones.
 _ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "KST": 9}
 _ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AEST": 10, "AEDT": 11}
+_LARGEST_OFFSET_H = 14
 
-_FRACTION = r"(?:(?:[.,]|[:_-](?=\d{3}))(?P<fraction>\d{1,12}))?"  # `:50` could be 50 or 500 ms
+# `:50` could be 50 or 500 ms, and `-0500` is a zone.
+_FRACTION = r"(?:(?:[.,]|(?!-\d{4}\b)[:_-](?=\d{3}))(?P<fraction>\d{1,12}))?"
 _NOON = r"(?:\s?(?P<noon>[AP])\.?M\b\.?)?"
 _CLOCK = rf"(?P<hour>\d\d?)(?P<mark>[:._-])(?P<minute>\d\d?)(?:(?P=mark)(?P<second>\d\d?){_FRACTION})?{_NOON}"
 _PACKED_CLOCK = rf"(?P<hour>\d\d)(?P<minute>\d\d)(?:(?P<second>\d\d){_FRACTION})?"
@@ -103,7 +105,7 @@ def read_stamps(cells: list[str], order: str | None, how_to_order: str) -> Stamp
                 row, f"only one of {quoted(cells[0])} and {quoted(cells[row])} has a date; give both one"
             )
         wall_s[shape.rows] = _time_of_day_s(shape, cells)
-        offsets_s[shape.rows] = _offset_s(shape)
+        offsets_s[shape.rows] = _offset_s(shape, cells)
     if has_dates:
         days, order = _days_in_the_one_order(shapes, cells, order, how_to_order)
         wall_s += days * DAY_S
@@ -172,19 +174,28 @@ def _time_of_day_s(shape: _Shape, cells: list[str]) -> Floats:
         hour = hour % 12 + 12 * (noon in "Pp")
     elif "last" in shape.parts:
         is_wrong |= hour > 24
-    if is_wrong.any():
-        row = int(shape.rows[is_wrong.argmax()])
-        raise BadStampError(row, f"{quoted(cells[row])} is no time of day; correct it")
+        # Some loggers call a day's first hour 24, and timetables the next day's.
+        is_in_doubt = (hour == 24) & (minute + second + shape.number("fraction") > 0)
+        _refuse_any(is_in_doubt, shape, cells, "could be on that day or on the next; write its hour as `00`")
+    _refuse_any(is_wrong, shape, cells, "is no time of day; correct it")
     fraction_s = shape.number("fraction") / 10 ** len(shape.parts.get("fraction") or "")
     fraction_s += 60 * shape.number("minute_fraction") / 10 ** len(shape.parts.get("minute_fraction") or "")
     return np.asarray(shape.number("days") * DAY_S + hour * 3600 + minute * 60 + second + fraction_s)
 
 
-def _offset_s(shape: _Shape) -> Floats | float:
-    if shape.parts.get("sign"):
-        minutes = shape.number("zone_hours") * 60.0 + shape.number("zone_minutes")
-        return minutes * (60 if shape.parts["sign"] == "+" else -60)
-    return 3600 * _ZONES.get((shape.parts.get("zone") or "").upper(), np.nan)
+def _offset_s(shape: _Shape, cells: list[str]) -> Floats | float:
+    if not shape.parts.get("sign"):
+        return 3600 * _ZONES.get((shape.parts.get("zone") or "").upper(), np.nan)
+    hours, minutes = map(shape.number, ("zone_hours", "zone_minutes"))
+    fault = "ends in no zone's offset; if that is a fraction of a second, write it after a point"
+    _refuse_any((hours > _LARGEST_OFFSET_H) | (minutes > 59), shape, cells, fault)
+    return (hours * 60.0 + minutes) * (60 if shape.parts["sign"] == "+" else -60)
+
+
+def _refuse_any(is_wrong: Bools, shape: _Shape, cells: list[str], fault: str) -> None:
+    if is_wrong.any():
+        row = int(shape.rows[is_wrong.argmax()])
+        raise BadStampError(row, f"{quoted(cells[row])} {fault}")
 
 
 def _days_in_the_one_order(

@@ -16,7 +16,7 @@ from .lost_times import refuse_leap
 from .naming import ColumnNames
 from .records import is_json
 from .series import Where, how_to_choose, rows_where
-from .stamps import DAY_S, is_stamp
+from .stamps import is_stamp
 from .tables import Column, Table, read_table
 from .times import TimeKeys, Times, read_times
 
@@ -117,7 +117,7 @@ def row_times(table: Table, keys: TimeKeys, devices: Ints) -> tuple[Times, dict[
             raise ValueError(
                 f"{table.file}: {quoted(time.example)} could be a date or a clock time; write the year whole"
             )
-        times_s = past_midnight(times_s, devices, times.cycle_s)
+        times_s = past_midnight(times, devices)
     refuse_leap(table, times_s, times.clock.kind == "dates")
     if (
         not times.has_seconds
@@ -129,15 +129,16 @@ def row_times(table: Table, keys: TimeKeys, devices: Ints) -> tuple[Times, dict[
     return times._replace(values_s=[times_s]), {**used, time.header: "time"}
 
 
-def past_midnight(times_s: Floats, devices: Ints, cycle_s: float = DAY_S) -> Floats:
-    """Return clock times with a day added wherever a device's go back by over half a day.
+def past_midnight(times: Times, devices: Ints) -> Floats:
+    """Return the first column's clock times with a day added wherever a device's go back by over half a day.
 
     A device whose first time is over half a day before the log's first row starts on the next day.
     Minutes and seconds have a `cycle_s` of an hour in place of the day.
     """
-    times_s = times_s.copy()
+    times_s = times.values_s[0].copy()
     first_s = times_s[0]
-    if times_s.max() > cycle_s:  # a stopwatch's
+    cycle_s = times.cycle_s
+    if times_s.max() > cycle_s and not times.clock.zone:  # a stopwatch's
         return times_s
     for _, rows in groups(devices):
         steps_s = np.diff(times_s[rows], prepend=first_s)

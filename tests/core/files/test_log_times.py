@@ -1,6 +1,6 @@
 """Dates, clock times, zones and repeated stamps, in every kind of log."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -53,11 +53,25 @@ def test_dates_are_read_as_python_wrote_them(written):
     assert read_stamps(cells, None, "").wall_s == pytest.approx(seconds, abs=1e-6, rel=0)
 
 
+@pytest.mark.parametrize("zone", ["%z", " %z"])
+@pytest.mark.parametrize("written", [written for written in FORMATS if "GMT" not in written and written[-2:] != "%Y"])
+def test_offsets_east_and_west_are_read_as_python_wrote_them(written, zone):
+    rng = np.random.default_rng(4)
+    seconds = rng.uniform(1e5, 3e9, 200).round(3 * ("%f" in written))
+    zones = [timezone(timedelta(minutes=15 * quarters)) for quarters in rng.integers(-48, 57, 200).tolist()]
+    cells = [moment.strftime(written + zone) for moment in map(datetime.fromtimestamp, seconds, zones)]
+    stamps = read_stamps(cells, None, "")
+    assert stamps.wall_s - stamps.offsets_s == pytest.approx(seconds, abs=1e-6, rel=0)
+
+
 @pytest.mark.parametrize(
     ("text", "keys"),
     [
         ("2030-03-04T08:00:00Z=1;2030-03-04 09:00:01.5+01:00=2", {}),
         ("2030-03-04 02:30:00 -0530=1;2030-03-04 09:00:01.500 CET=2", {}),
+        ("2030-03-04T03:00:00-0500=1;2030-03-04T03:00:01.5-0500=2", {}),
+        ("2030-03-04_08-00-00-000=1;2030-03-04_08-00-01-500000=2", {}),
+        ("2030-03-04 08:00:00.0=1;2030-03-04_08_00_01_5000=2", {}),
         ("2030-3-4 8:00=1;2030-03-04 08:00:01:500=2", {}),
         ("2030-03-04 03:00:00=1;2030-03-04 03:00:01.5=2", {"zone": "America/New_York"}),
         ("2030-03-04 13:30:00 IST=1;2030-03-04 13:30:01.5 IST=2", {"zone": "UTC+05:30"}),
@@ -88,6 +102,8 @@ def test_a_zone_carries_a_log_through_a_change_of_the_clocks(day):
     [
         ("23:59:59=1;00:00:01=1;11:00:00=1;22:00:00=1;01:00:00=1", {}, [86_399, 86_401, 126_000, 165_600, 176_400]),
         ("11:59:59 PM=1;12:00:01 AM=1", {}, [86_399, 86_401]),
+        ("23:59:59-05:00=1;00:00:01-05:00=1", {}, [104_399, 104_401]),
+        ("23:59:59+05:00=1;00:00:01+05:00=1", {}, [68_399, 68_401]),
         ("10.16.30=1;10.16.31=1", {}, [36_990, 36_991]),
         ("0 days 00:00:01=1;1 day, 0:00:00=1;30:00:00=1", {}, [1, 86_400, 108_000]),
         ("08:30=1;08:31=1", {"unit": "hh:mm"}, [30_600, 30_660]),
@@ -121,6 +137,9 @@ def test_each_time_is_left_once(text, times_s, rates_bps):
         ("14/03/2030 08:00:00=1", {"order": "month-first"}, "no date that is month-first"),
         ("2030-02-30 08:00:00=1", {}, "no date of the calendar"),
         ("2030-03-04 08:61:00=1", {}, "no time of day"),
+        ("2030-03-04 24:00:00=1;2030-03-04 24:00:01=1", {}, "line 3.* could be on that day or on the next"),
+        ("2030-03-04_08-00-00-00=1;2030-03-04_08-00-00-50=1", {}, "line 3.* ends in no zone's offset"),
+        ("2030-03-04_08-00-00-0075=1", {}, "ends in no zone's offset"),
         ("2030-03-04 08:00:00=1;08:00:01=1", {}, "only one of .* has a date"),
         ("2030-03-04 08:00:00=1;Total=1", {}, "line 3, `time`: `Total` is no time"),
         ("2030-03-04 08:00:00+01:00=1;2030-03-04 08:00:01=1", {}, "add `time_zone`"),
