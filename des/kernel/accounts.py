@@ -112,9 +112,9 @@ class Accounts(EngineBase):
             wasted_j=tasks["wasted_j"][actors],
         )
 
-    def finished_transfers(self) -> int:
-        """Return how many times an actor has finished sending or receiving."""
-        steps = self._arrays["accounts"]["steps"]
+    def finished_transfers(self, actors: range | None = None) -> int:
+        """Return how many times an actor, or one of these, has finished sending or receiving."""
+        steps = self._arrays["accounts"]["steps"][slice(None) if actors is None else actors]
         return int(steps[:, State.TRANSMIT].sum() + steps[:, State.RECEIVE].sum())
 
     # Whether it was of use

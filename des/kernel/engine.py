@@ -169,6 +169,13 @@ class Engine(RouteTables, Accounts, Radios):
         self.refresh(actors)
         return self._arrays["tasks"]["work_left"][actors]
 
+    def work_left_with_paused(self, actors: Ints) -> Floats:
+        """Like `work_left`, but for one that a gate has paused, return what is left of its transfer."""
+        work_left = self.work_left(actors)
+        is_paused = self._arrays["tasks"]["is_paused"][actors]
+        work_left[is_paused] = self._arrays["pauses"]["work_left"][actors[is_paused]]
+        return work_left
+
     def may_step_before(self, actors: Ints, time_s: float) -> Bools:
         """Return which of these busy actors could begin another step before this time, at their present rates."""
         tasks = self._arrays["tasks"]

@@ -179,6 +179,16 @@ class Simulation(simpy.Environment):
         """End the run: steps in progress count up to now."""
         self.engine.cancel(self.engine.busy(), Outcome.UNFINISHED)
 
+    def awaited_actors(self) -> Ints:
+        """Return those at work that are not of the `background`."""
+        busy = self.engine.busy()
+        return busy[(busy < self.background.start) | (busy >= self.background.stop)]
+
+    def has_plans(self) -> bool:
+        """Return whether anything is due later, such as a deadline, apart from the ticks that `may_unblock`."""
+        later = (priority for time_s, priority, *_ in self._queue if time_s > self._now or priority == _ALARM)
+        return self._waiting_ticks > self._unblocking_ticks or any(priority != URGENT for priority in later)
+
     def step_of(self, actor: int) -> Step:
         """Return the step that an actor at work is in."""
         job, instruction = self.engine.job_and_instruction(actor)
@@ -265,6 +275,6 @@ class Simulation(simpy.Environment):
     def _check_progress(self, reason: int) -> None:
         if reason == STALLED and (self._jobs or self._queue):
             raise StuckError(self.explain(self.engine.busy(), False))
-        hopeless = self._watchdog.hopeless(self.background)
+        hopeless = self._watchdog.hopeless(self.awaited_actors)
         if len(hopeless):
             raise StuckError(self.explain(hopeless, True))

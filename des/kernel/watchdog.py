@@ -1,5 +1,6 @@
 """Notices a run that would, in effect, never end: rates go on changing, but the work left hardly shrinks."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +30,8 @@ class Watchdog:
         self._engine = engine
         self._last: _Reading | None = None
 
-    def hopeless(self, background: range) -> Ints:
-        """Return the actors that the run would wait for in vain; usually none. It waits for no `background` ones."""
+    def hopeless(self, awaited: Callable[[], Ints]) -> Ints:
+        """Return those of the `awaited` actors that the run would wait for in vain; usually none."""
         instants, rate_changes = self._engine.quiet
         if rate_changes < QUIET_CHANGES / 4 or instants < QUIET_INSTANTS / 4:
             self._last = None
@@ -39,8 +40,7 @@ class Watchdog:
         if last and last.rate_changes <= rate_changes < max(QUIET_CHANGES, 2 * last.rate_changes):
             return _NOBODY
 
-        busy = self._engine.busy()
-        busy = busy[(busy < background.start) | (busy >= background.stop)]
+        busy = awaited()
         work_left = self._engine.work_left(busy)
         self._last = _Reading(instants, rate_changes, work_left)
         if not last or instants < max(QUIET_INSTANTS, last.instants + 1) or len(work_left) != len(last.work_left):

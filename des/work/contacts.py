@@ -8,6 +8,7 @@ from ..devices.spells import Spells
 from ..kernel.route_tables import PRIVATE, SKIPPED
 from ..kernel.simulation import Process, Simulation
 from ..program import TIE, RouteTable
+from .endless_contacts import ContactWatch
 
 
 class Contacts:
@@ -18,6 +19,7 @@ class Contacts:
         self._gate = gate
         self._windows = Spells(fleet, "contacts", lambda group: group.contacts)
         self._is_followed = np.zeros(fleet.count, bool)
+        self._watch = ContactWatch(sim, fleet, self._windows)
 
     def wait_s(self, devices: Ints) -> Floats:
         """Return how long it is until each device's next contact: zero during one, and infinite after the last."""
@@ -43,6 +45,7 @@ class Contacts:
         yield from self._sim.tick(time_s, may_unblock=True)
         self._is_followed[devices] = False
         self.follow(devices[self._sim.engine.at_work(devices)])
+        self._watch.count_change(devices)
 
     def _status(self, devices: Ints) -> tuple[Bools, Floats]:
         return self._windows.status(devices, self._sim.now * (1 + TIE))

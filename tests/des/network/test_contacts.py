@@ -146,6 +146,38 @@ def test_a_run_without_a_window_left_names_it(windows):
         run(ONE, windows([(0, 2.5)]))
 
 
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr("fedtempo.des.work.endless_contacts.CHANGES_BETWEEN_READINGS", 20)
+
+
+ENDLESS = [{"workload.work_per_sample": "1e21 FLOP"}, {"workload.model_size": "1e12 MB"}]
+
+
+@pytest.mark.parametrize("endless", [*ENDLESS, {"workload.model_size": "1e30 MB"}])
+def test_work_that_would_outlast_millions_of_windows_is_refused(windows, impatient, endless):
+    with pytest.raises(fedtempo.StuckError, match=r"`contacts` would begin or end over .* `phones\[0\]`"):
+        run(windows([(0, 1)], [(0.5, 0.75)], repeat="2 s"), endless)
+
+
+@pytest.mark.parametrize("endless", ENDLESS)
+def test_a_deadline_ends_such_work(windows, impatient, endless):
+    result = run(windows([(0, 1)], [(0.5, 0.75)], repeat="2 s"), endless, {"protocol.deadline": "200 s"})
+    assert result.summary["duration_s"] == 200
+
+
+def test_work_that_takes_hundreds_of_windows_is_played(windows, impatient):
+    # 200 windows each way, and 1 s of computing between two of them.
+    result = run(ONE, windows([(0, 0.5)], repeat="2 s"), {"workload.model_size": "100 MB"})
+    assert result.summary["duration_s"] == pytest.approx(399 * 2 + 0.5)
+
+
+def test_a_device_with_rare_windows_is_waited_for(windows, impatient):
+    changes = {"protocol.kind": "async", "devices.phones.uplink": ["1e-9 bit/s", "8 Mbit/s"]}
+    often = [(start, start + 1) for start in range(0, 300, 2)]
+    assert run(windows(often, [(250, 260)]), changes).summary["duration_s"] == pytest.approx(253)
+
+
 def test_the_fastest_selector_counts_the_wait(windows):
     result = run(windows([(9, 99)], [(2, 99)]), {"protocol.select": {"kind": "fastest", "count": 1}})
     assert result.summary["duration_s"] == 5
